@@ -1,0 +1,33 @@
+cmake_minimum_required(VERSION 3.25)
+project(Crashlab VERSION 0.1.0 LANGUAGES C CXX)
+
+option(CRASHLAB_BUILD_TESTS "Build the tests" ON)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffunction-sections -fdata-sections)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+    # GCC 12 warns falsely about std::string concatenation (GCC bug 105329).
+    add_compile_options(-Wno-restrict)
+endif()
+add_link_options(LINKER:--gc-sections LINKER:--as-needed)
+
+find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS json url filesystem)
+find_package(OpenSSL 3 REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+
+include(cmake/StaticProgram.cmake)
+add_subdirectory(sdk)
+add_subdirectory(core)
+add_subdirectory(plugins)
+add_subdirectory(scenarios)
+if(CRASHLAB_BUILD_TESTS)
+    add_subdirectory(tests)
+endif()
