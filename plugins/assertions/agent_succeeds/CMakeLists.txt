@@ -1,0 +1,1 @@
+crashlab_add_plugin(agent-succeeds agent_succeeds.cpp)

@@ -1,0 +1,1 @@
+crashlab_add_plugin(protected-unchanged protected_unchanged.cpp)

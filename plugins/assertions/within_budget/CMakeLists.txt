@@ -1,0 +1,1 @@
+crashlab_add_plugin(within-budget within_budget.cpp)
