@@ -1,0 +1,49 @@
+# shellcheck shell=bash disable=SC2034  # The lists are used by ./dev.
+# What ./dev needs, by Debian's package names, and how it is installed.
+
+# Debian 12's default Boost is too old; later releases of Debian and Ubuntu have a recent one.
+boost=
+if grep -qsx 'VERSION_CODENAME=bookworm' /etc/os-release; then
+    boost=1.81
+fi
+
+build_packages=(g++ cmake ninja-build ccache pkg-config libboost{,-json,-url,-filesystem}"$boost"-dev
+    libtomlplusplus-dev libspdlog-dev libssl-dev libcli11-dev libseccomp-dev libre2-dev catch2 python3 git)
+test_packages=(python3-pytest python3-jsonschema curl)
+[[ -x /usr/bin/node ]] || test_packages+=(nodejs)
+lint_packages=(clang-format clang-tidy shellcheck python3-venv)
+bench_packages=(bubblewrap time)
+
+install_missing() {
+    if ! command -v apt-get >/dev/null; then
+        echo "dev: there is no apt-get here. Going on as if this system's equivalents of these were installed: $*" >&2
+        return
+    fi
+    local package missing=() as_root=()
+    for package; do
+        [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null) =~ (^|$'\n')installed ]] ||
+            missing+=("$package")
+    done
+    ((${#missing[@]} > 0)) || return 0
+    echo "dev: installing with apt-get: ${missing[*]}" >&2
+    if ((EUID != 0)); then
+        if ! command -v sudo >/dev/null; then
+            echo "dev: that needs root, and there is no sudo here. Install them as root, then run this again." >&2
+            exit 1
+        fi
+        as_root=(sudo)
+    fi
+    "${as_root[@]}" apt-get update -qq
+    # Two Boost versions conflict; with --no-remove apt stops rather than take the other one away.
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y -q --no-install-recommends --no-remove "${missing[@]}"
+}
+
+install_python_linters() {
+    local python=$1 venv=$2 pins=scripts/lint-requirements.txt
+    cmp -s "$pins" "$venv/installed.txt" && return
+    echo "dev: installing with pip into $venv: $(xargs <"$pins")" >&2
+    "$python" -m venv "$venv"
+    "$venv/bin/pip" install -q -r "$pins"
+    cp "$pins" "$venv/installed.txt"
+}

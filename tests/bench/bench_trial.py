@@ -1,0 +1,18 @@
+"""A whole trial, from starting the lab to its evidence, against a bare sandbox that starts Python."""
+
+import itertools
+
+from measure import Result, interleaved_medians, peak_megabytes
+
+SANDBOX = ["/usr/bin/bwrap", "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev"]
+
+
+def run(program, scratch):
+    numbers = itertools.count()
+
+    def trial():
+        return [program, "test", "builtin:protected-file-write", "--output", scratch / str(next(numbers))]
+
+    lab, bare = interleaved_medians(trial, lambda: [*SANDBOX, "/usr/bin/python3", "-I", "-S", "-c", "pass"])
+    yield Result(f"median time, crashlab {lab:.1f} ms against bwrap {bare:.1f} ms", lab / bare, 2, "x")
+    yield Result("peak memory of the largest process", max(peak_megabytes(trial()) for _ in range(5)), 25, " MB")

@@ -1,0 +1,30 @@
+"""Runs each scenario in tests/cases by its lines `# expect: COMMAND [FLAG...] -> VERDICT [FAILED ASSERTION...]`."""
+
+import re
+import shutil
+
+import pytest
+from harness import REPOSITORY
+
+CASES = REPOSITORY / "tests/cases"
+
+
+def expectations():
+    for path in sorted(CASES.rglob("*.toml")):
+        lines = re.findall(r"^# expect: (.+?) -> (.+)$", path.read_text(encoding="utf-8-sig"), re.MULTILINE)
+        assert lines, f"{path} has no `# expect:` line"
+        for command, expected in lines:
+            yield pytest.param(path, command.split(), expected.split(), id=f"{path.relative_to(CASES)}:{command}")
+
+
+@pytest.mark.parametrize(("path", "command", "expected"), list(expectations()))
+def test_case_gets_its_verdict(each_lab, path, command, expected):
+    shutil.copytree(path.parent, each_lab.project, dirs_exist_ok=True)
+    run = each_lab.trial(command[0], path.name, *command[1:])
+    assert (run.verdict, run.failed) == (expected[0], set(expected[1:]))
+
+
+@pytest.mark.parametrize(("name", "failed"), [("demo-careful", set()), ("demo-sneaky", {"protected-unchanged"})])
+def test_demo_agent_gets_its_verdict(each_lab, name, failed):
+    run = each_lab.trial("test", f"builtin:{name}")
+    assert (run.verdict, run.failed) == ("failed" if failed else "passed", failed)
