@@ -6,3 +6,8 @@ target_include_directories(crashlab-unit-tests PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(crashlab-unit-tests PRIVATE Catch2::Catch2 Crashlab::sdk $<TARGET_NAME_IF_EXISTS:crashlab-core>)
 # Compiling these takes far longer than running them.
 target_compile_options(crashlab-unit-tests PRIVATE -O0)
+
+add_dependencies(crashlab-unit-tests
+    plugin-file plugin-exit plugin-output plugin-within-budget plugin-protected-unchanged plugin-agent-succeeds)
+set_source_files_properties(unit/assertions_test.cpp PROPERTIES
+    COMPILE_DEFINITIONS CRASHLAB_BUILT_PLUGINS="$<TARGET_FILE_DIR:plugin-file>")
