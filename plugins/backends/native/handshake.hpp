@@ -1,0 +1,45 @@
+#pragma once
+
+#include <sys/socket.h>
+
+#include <crashlab/descriptor.hpp>
+#include <optional>
+
+// What the plugin and the launcher agree on. They take turns on the control socket:
+//
+//   launcher: its name in /proc, once it is in a new user namespace
+//   plugin:   "mapped", once it has written the id maps
+//   plugin:   [{path, shown_at, unified}], the cgroups that it made while the launcher built the root
+//   plugin:   end of file, when the box is to go or the lab has died
+//   launcher: "gone", once every process of the box is dead
+//
+// The error pipe closes empty when the supervisor starts. Otherwise it carries {step, errno, message}.
+namespace crashlab::native {
+
+inline constexpr unsigned agent_id = 65532;
+
+/// The launcher's descriptors. Its stdin and stdout are the supervisor's channel.
+enum Inherited : int { control_socket = 3, error_pipe, specification_file, inputs_file, first_unused };
+
+/// The parts of set-up that a host may forbid.
+enum class Step : int { other, namespaces, proc };
+
+/// A peer that has gone is not an error here: the next `receive` tells.
+inline void send_message(int socket, std::string_view message) {
+    if (TEMP_FAILURE_RETRY(::send(socket, message.data(), message.size(), MSG_NOSIGNAL)) < 0 && errno != EPIPE &&
+        errno != ECONNRESET) {
+        checked(-1, "write to the launcher's socket");
+    }
+}
+
+/// Gives nothing once the peer has gone.
+inline std::optional<std::string> receive_message(int socket) {
+    std::array<char, 16384> buffer; // NOLINT(*-member-init): filled by recv.
+    const auto size = TEMP_FAILURE_RETRY(::recv(socket, buffer.data(), buffer.size(), 0));
+    if (size <= 0) {
+        return std::nullopt;
+    }
+    return std::string(buffer.data(), static_cast<std::size_t>(size));
+}
+
+} // namespace crashlab::native

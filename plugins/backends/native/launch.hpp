@@ -1,0 +1,36 @@
+#pragma once
+
+#include "identity.hpp"
+
+#include <crashlab/descriptor.hpp>
+
+namespace crashlab::native {
+
+/// The plugin's side of one launcher process; see handshake.hpp. The box ends with this object, or with the lab.
+class Launch {
+  public:
+    Launch(std::string_view specification, int inputs);
+    Launch(const Launch&) = delete;
+    Launch& operator=(const Launch&) = delete;
+    Launch(Launch&&) = delete;
+    Launch& operator=(Launch&&) = delete;
+    ~Launch();
+
+    /// Lets the launcher begin on the box's files.
+    void map_ids(const Identity& identity);
+    /// Returns once the supervisor runs.
+    void start_in(std::string_view cgroups);
+    Descriptor take_channel() { return std::move(channel_); }
+
+    /// Kills the box's processes, and throws unless they are known to be gone.
+    void end();
+
+  private:
+    void throw_if_failed();
+
+    Descriptor channel_, control_, errors_;
+    pid_t process_ = 0;
+    bool stuck_ = false;
+};
+
+} // namespace crashlab::native

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <crashlab/descriptor.hpp>
+#include <vector>
+
+namespace crashlab::native {
+
+/// The ways into the box's cgroups. Moving a whole process makes the kernel wait for an RCU grace period, many
+/// milliseconds; being born in a v2 cgroup, or moving one's own thread in v1, does not.
+class CgroupEntrances {
+  public:
+    /// `host_root` is a descriptor of the host's root directory.
+    void add(int host_root, const std::string& path, bool unified);
+
+    /// As `fork`, but the child is PID 1 of a new namespace and is in the v2 cgroup.
+    [[nodiscard]] pid_t fork_init() const;
+
+    /// For that child: joins the v1 cgroups, then makes them all the roots of a new cgroup namespace.
+    void enter() const;
+
+  private:
+    Descriptor unified_;
+    std::vector<Descriptor> task_lists_;
+};
+
+} // namespace crashlab::native

@@ -1,0 +1,111 @@
+#include "system_view.hpp"
+
+#include "entries.hpp"
+#include "handshake.hpp"
+#include "mount.hpp"
+
+#include <fnmatch.h>
+#include <sys/mount.h>
+
+#include <algorithm>
+
+namespace crashlab::native {
+namespace {
+
+constexpr std::array programs{"usr", "bin", "sbin", "lib", "lib32", "lib64", "libx32"};
+
+/// Parts of /usr that hold this host's settings (a global npmrc) or people's projects.
+constexpr std::array hidden{"usr/etc", "usr/local/etc", "usr/src", "usr/local/src"};
+
+/// Patterns for the entries of /etc that programs need, and that hold no credential.
+constexpr std::array settings{"alternatives", "crypto-policies", "fonts",        "java",      "java-*",
+                              "ld-musl-*",    "ld.so.cache",     "locale.alias", "localtime", "mime.types",
+                              "os-release",   "protocols",       "python3.*",    "services",  "timezone"};
+
+/// Their parents also hold private keys.
+constexpr std::array certificates{
+    "etc/ssl/certs",     "etc/ssl/cert.pem",     "etc/ssl/openssl.cnf",     "etc/ca-certificates/extracted",
+    "etc/pki/tls/certs", "etc/pki/tls/cert.pem", "etc/pki/tls/openssl.cnf", "etc/pki/ca-trust/extracted"};
+
+constexpr std::array devices{"dev/null", "dev/zero", "dev/full", "dev/random", "dev/urandom", "dev/tty"};
+
+void make_parents(const std::string& path) {
+    for (auto end = path.find('/'); end != std::string::npos; end = path.find('/', end + 1)) {
+        if (::mkdir(path.substr(0, end).c_str(), 0755) != 0 && errno != EEXIST) {
+            checked(-1, "make the parents of", path);
+        }
+    }
+}
+
+/// Shows the host's entry of this name, if it has one that the agent could reach. A link stays a link.
+void show(const std::string& path) {
+    const auto source = "/" + path;
+    struct stat status {};
+    if (::lstat(source.c_str(), &status) != 0) {
+        return;
+    }
+    make_parents(path);
+    if (S_ISLNK(status.st_mode)) {
+        make_link(path, read_link(AT_FDCWD, source));
+    } else {
+        make_mount_point(path, S_ISDIR(status.st_mode));
+        bind(source, path);
+    }
+}
+
+void hide(const std::string& path) {
+    struct stat status {};
+    if (::lstat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode)) {
+        const auto empty = "proc/empty" + std::to_string(std::hash<std::string>{}(path));
+        make_directory(empty);
+        bind(empty, path);
+    }
+}
+
+void write_own_settings() {
+    const auto write = [](const std::string& path, const std::string& text) {
+        write_all(make_file(path).get(), text, path);
+    };
+    const auto id = std::to_string(agent_id);
+    const std::string host = box_hostname;
+    write("etc/passwd", "root:x:0:0:root:/root:/bin/sh\nagent:x:" + id + ":" + id +
+                            ":Agent:/var/lib/agent:/bin/sh\nnobody:x:65534:65534:nobody:/nonexistent:/bin/false\n");
+    write("etc/group", "root:x:0:\nagent:x:" + id + ":\nnogroup:x:65534:\n");
+    write("etc/hosts", "127.0.0.1 localhost " + host + "\n::1 localhost\n");
+    write("etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n");
+    write("etc/resolv.conf", "nameserver 127.0.0.53\n");
+    // Git will not commit under an address that it had to guess.
+    write("etc/gitconfig", "[user]\n\tname = Agent\n\temail = agent@" + host + ".invalid\n");
+}
+
+void show_devices() {
+    std::ranges::for_each(devices, show);
+    make_directory("dev/pts");
+    mount_new("devpts", "dev/pts", MS_NOEXEC, "newinstance,ptmxmode=0666,mode=0620,max=256");
+    make_link("dev/ptmx", "pts/ptmx");
+    make_link("dev/fd", "/proc/self/fd");
+    make_link("dev/stdin", "/proc/self/fd/0");
+    make_link("dev/stdout", "/proc/self/fd/1");
+    make_link("dev/stderr", "/proc/self/fd/2");
+}
+
+} // namespace
+
+void show_system() {
+    std::ranges::for_each(programs, show);
+    std::ranges::for_each(hidden, hide);
+    make_directory("etc");
+    for (const auto& name : list_directory(AT_FDCWD, "/etc")) {
+        if (std::ranges::any_of(settings, [&](const char* glob) {
+                return *glob == name.front() && ::fnmatch(glob, name.c_str(), 0) == 0;
+            })) {
+            show("etc/" + name);
+        }
+    }
+    std::ranges::for_each(certificates, show);
+    write_own_settings();
+    restrict_tree(AT_FDCWD, ".", MOUNT_ATTR_NODEV);
+    show_devices();
+}
+
+} // namespace crashlab::native

@@ -1,0 +1,58 @@
+#include "launch.hpp"
+#include "limits.hpp"
+#include "refusal.hpp"
+
+#include <crashlab/backend.hpp>
+
+namespace crashlab::native {
+namespace {
+
+/// What is found out once and holds for every box of a run.
+struct Machine {
+    Identity identity;
+    Hierarchies hierarchies;
+};
+
+const Machine& this_machine() {
+    require_recent_kernel();
+    static const Machine machine;
+    return machine;
+}
+
+class Box {
+  public:
+    Box(json::object specification, int inputs) {
+        const auto& [identity, hierarchies] = this_machine();
+        specification["spare_identity"] = identity.spare();
+        launch_.emplace(json::serialize(specification), inputs);
+        launch_->map_ids(identity);
+        limits_.emplace(hierarchies, object_at(specification, "limits"),
+                        flag_at(specification, "nested") && !identity.spare());
+        launch_->start_in(json::serialize(limits_->places()));
+    }
+
+    [[nodiscard]] json::object describe() const {
+        auto enforcement = limits_->enforcement();
+        enforcement["workspace"] = "tmpfs-size";
+        return {{"id", unique_name()}, {"enforcement", std::move(enforcement)}};
+    }
+
+    Descriptor take_channel() { return launch_->take_channel(); }
+
+    json::object remove() {
+        launch_->end();
+        const bool memory_exceeded = limits_->memory_exceeded();
+        limits_->remove();
+        return {{"memory_exceeded", memory_exceeded}};
+    }
+
+  private:
+    // In this order, the processes end before their cgroups are removed.
+    std::optional<Limits> limits_;
+    std::optional<Launch> launch_;
+};
+
+} // namespace
+} // namespace crashlab::native
+
+CRASHLAB_PLUGIN(crashlab::BackendOf<crashlab::native::Box>);
