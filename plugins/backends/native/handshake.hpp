@@ -8,12 +8,11 @@
 // What the plugin and the launcher agree on. They take turns on the control socket:
 //
 //   launcher: its name in /proc, once it is in a new user namespace
-//   plugin:   "mapped", once it has written the id maps
-//   plugin:   [{path, shown_at, unified}], the cgroups that it made while the launcher built the root
+//   plugin:   the box's cgroups as [{path, shown_at, unified}], once it has also written the id maps
 //   plugin:   end of file, when the box is to go or the lab has died
 //   launcher: "gone", once every process of the box is dead
 //
-// The error pipe closes empty when the supervisor starts. Otherwise it carries {step, errno, message}.
+// The error pipe closes empty when the supervisor starts. Otherwise its first line is {step, errno, message}.
 namespace crashlab::native {
 
 inline constexpr unsigned agent_id = 65532;
@@ -23,6 +22,12 @@ enum Inherited : int { control_socket = 3, error_pipe, specification_file, input
 
 /// The parts of set-up that a host may forbid.
 enum class Step : int { other, namespaces, proc };
+
+inline std::pair<Descriptor, Descriptor> socket_pair(int type) {
+    std::array<int, 2> ends{};
+    checked(::socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, ends.data()), "make a socket pair");
+    return {Descriptor(ends[0]), Descriptor(ends[1])};
+}
 
 /// A peer that has gone is not an error here: the next `receive` tells.
 inline void send_message(int socket, std::string_view message) {

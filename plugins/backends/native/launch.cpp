@@ -29,12 +29,6 @@ const std::string& launcher_path() {
     return path;
 }
 
-std::pair<Descriptor, Descriptor> socket_pair(int type) {
-    std::array<int, 2> ends{};
-    checked(::socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, ends.data()), "make a socket pair");
-    return {Descriptor(ends[0]), Descriptor(ends[1])};
-}
-
 void require_zero(int error) {
     if (error != 0) {
         throw std::system_error(error, std::generic_category(), "start " + launcher_path());
@@ -98,7 +92,7 @@ Launch::~Launch() {
     }
 }
 
-void Launch::map_ids(const Identity& identity) {
+void Launch::start(const Identity& identity, std::string_view cgroups) {
     const auto process = receive_message(control_.get());
     if (!process) {
         throw_if_failed();
@@ -109,10 +103,6 @@ void Launch::map_ids(const Identity& identity) {
     } catch (const std::system_error& error) {
         explain(Step::namespaces, error.code().value(), error.what(), launcher_path());
     }
-    send_message(control_.get(), "mapped");
-}
-
-void Launch::start_in(std::string_view cgroups) {
     send_message(control_.get(), cgroups);
     throw_if_failed();
 }
@@ -121,7 +111,7 @@ void Launch::throw_if_failed() {
     const auto text = read_all(errors_.get(), "the launcher's errors");
     errors_.reset();
     if (!text.empty()) {
-        const auto error = parse_object(text);
+        const auto error = parse_object(text.substr(0, text.find('\n')));
         explain(static_cast<Step>(integer_at(error, "step")), static_cast<int>(integer_at(error, "errno")),
                 text_at(error, "message"), launcher_path());
     }

@@ -16,10 +16,8 @@ class Launch {
     Launch& operator=(Launch&&) = delete;
     ~Launch();
 
-    /// Lets the launcher begin on the box's files.
-    void map_ids(const Identity& identity);
     /// Returns once the supervisor runs.
-    void start_in(std::string_view cgroups);
+    void start(const Identity& identity, std::string_view cgroups);
     Descriptor take_channel() { return std::move(channel_); }
 
     /// Kills the box's processes, and throws unless they are known to be gone.

@@ -25,10 +25,10 @@ class Box {
         const auto& [identity, hierarchies] = this_machine();
         specification["spare_identity"] = identity.spare();
         launch_.emplace(json::serialize(specification), inputs);
-        launch_->map_ids(identity);
+        // These are made while the launcher starts up.
         limits_.emplace(hierarchies, object_at(specification, "limits"),
                         flag_at(specification, "nested") && !identity.spare());
-        launch_->start_in(json::serialize(limits_->places()));
+        launch_->start(identity, json::serialize(limits_->places()));
     }
 
     [[nodiscard]] json::object describe() const {

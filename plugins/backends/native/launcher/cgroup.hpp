@@ -12,10 +12,10 @@ class CgroupEntrances {
     /// `host_root` is a descriptor of the host's root directory.
     void add(int host_root, const std::string& path, bool unified);
 
-    /// As `fork`, but the child is PID 1 of a new namespace and is in the v2 cgroup.
-    [[nodiscard]] pid_t fork_init() const;
+    /// The v2 cgroup, if there is one, for PID 1 to be born in.
+    [[nodiscard]] const Descriptor& unified() const { return unified_; }
 
-    /// For that child: joins the v1 cgroups, then makes them all the roots of a new cgroup namespace.
+    /// For PID 1: joins the v1 cgroups, then makes them all the roots of a new cgroup namespace.
     void enter() const;
 
   private:

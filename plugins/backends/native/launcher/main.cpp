@@ -9,21 +9,17 @@
 #include "cgroup.hpp"
 #include "entries.hpp"
 #include "handshake.hpp"
+#include "init.hpp"
 #include "mount.hpp"
 #include "network.hpp"
 #include "proc.hpp"
 #include "root.hpp"
 #include "user.hpp"
 
-#include <poll.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
-#include <sys/wait.h>
 
 #include <crashlab/json.hpp>
 #include <crashlab/text.hpp>
-#include <csignal>
 #include <map>
 
 namespace crashlab::native {
@@ -38,18 +34,11 @@ auto attempt(Step step, Work&& work) noexcept {
         const auto* system = dynamic_cast<const std::system_error*>(&error);
         const auto report = json::serialize(json::object{{"step", static_cast<int>(step)},
                                                          {"errno", system != nullptr ? system->code().value() : 0},
-                                                         {"message", to_utf8(error.what())}});
+                                                         {"message", to_utf8(error.what())}}) +
+                            "\n";
         [[maybe_unused]] const auto written = ::write(error_pipe, report.data(), report.size());
         ::_exit(1);
     }
-}
-
-std::string await_lab() {
-    auto message = receive_message(control_socket);
-    if (!message) {
-        ::_exit(1);
-    }
-    return *message;
 }
 
 /// The host's files that the specification names.
@@ -89,7 +78,6 @@ HostFiles leave_host(const json::object& specification) {
     if (!privileged) {
         files = take_host_files(specification);
     }
-    await_lab();
     return files;
 }
 
@@ -105,8 +93,8 @@ void add_entry(Root& root, const json::object& entry) {
     }
 }
 
-Root build_root(const json::object& specification, const HostFiles& host_files) {
-    const FilesAsAgent as_agent;
+void build_root(const json::object& specification, const HostFiles& host_files) {
+    use_files_as_agent();
     Root root(integer_at(object_at(specification, "limits"), "workspace"));
     for (const auto& [target, tree] : host_files.mounts) {
         root.add_mount(target, tree);
@@ -114,60 +102,69 @@ Root build_root(const json::object& specification, const HostFiles& host_files) 
     for (const auto& entry : array_at(specification, "files")) {
         add_entry(root, entry.as_object());
     }
-    return root;
+    Root::seal();
 }
 
-CgroupEntrances show_cgroups(const json::value& cgroups, const Descriptor& host_root, Root& root) {
+CgroupEntrances await_cgroups(const Descriptor& host_root, HostFiles& host_files) {
+    const auto message = receive_message(control_socket);
+    if (!message) {
+        ::_exit(1);
+    }
     CgroupEntrances entrances;
+    const auto cgroups = parse_json(*message);
     for (const auto& item : cgroups.as_array()) {
         const auto& cgroup = item.as_object();
         const auto path = text_at(cgroup, "path");
         entrances.add(host_root.get(), path, flag_at(cgroup, "unified"));
         for (const auto& target : texts_at(cgroup, "shown_at")) {
-            const auto tree = root.copy_from_host(path);
-            const FilesAsAgent as_agent;
-            root.add_mount(target, tree);
+            host_files.mounts[target] = take_from_host(path);
         }
     }
     return entrances;
 }
 
-[[noreturn]] void become_supervisor(const Descriptor& supervisor, const Descriptor& launcher) {
+void become_supervisor(const Init& init, const CgroupEntrances& entrances, const Descriptor& supervisor, bool nested) {
+    // The slowest step, so it runs while the launcher builds the root.
+    attempt(Step::namespaces, enter_network_namespace);
+    init.await_release();
+    Root::visit();
+    attempt(Step::proc, mount_proc);
+    configure_proc(nested);
+    Root::pivot();
+    attempt(Step::namespaces, [&] { entrances.enter(); });
     become_agent();
-    // A change of ids clears this, so it comes after. It misses a launcher that is already dead.
-    checked(::prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0), "set the parent-death signal");
-    if (pollfd death{launcher.get(), POLLIN, 0}; ::poll(&death, 1, 0) != 0) {
-        ::_exit(1);
-    }
+    init.die_with_launcher();
     checked(::close_range(control_socket, ~0U, CLOSE_RANGE_CLOEXEC), "close descriptors");
     std::string name = "crashlab-supervisor";
     const std::array<char*, 2> arguments{name.data(), nullptr};
     checked(::execveat(supervisor.get(), "", arguments.data(), &arguments[1], AT_EMPTY_PATH), "start the supervisor");
-    ::_exit(1);
 }
 
-pid_t start_box() {
+void start_box(Init& init) {
     ::umask(022);
     const auto specification = parse_object(read_all(specification_file, "the specification"));
-    const bool nested = flag_at(specification, "nested");
     // Unlike the new namespace's copy, this view of the host stays writable, as joining a cgroup needs.
     const auto host_root = open_at(AT_FDCWD, "/", O_PATH);
-    const auto host_files = leave_host(specification);
-    auto root = build_root(specification, host_files);
-    const auto entrances = show_cgroups(parse_json(await_lab()), host_root, root);
-    root.seal();
-
-    const Descriptor launcher(static_cast<int>(checked(::syscall(SYS_pidfd_open, ::getpid(), 0), "pidfd_open")));
-    const pid_t init = attempt(Step::namespaces, [&] { return entrances.fork_init(); });
-    if (init == 0) {
-        attempt(Step::namespaces, enter_network_namespace);
-        attempt(Step::proc, mount_proc);
-        configure_proc(nested);
-        Root::pivot();
-        attempt(Step::namespaces, [&] { entrances.enter(); });
-        become_supervisor(host_files.supervisor, launcher);
+    auto host_files = leave_host(specification);
+    const auto entrances = await_cgroups(host_root, host_files);
+    if (attempt(Step::namespaces, [&] { return init.fork(entrances.unified()); })) {
+        attempt(Step::other,
+                [&] { become_supervisor(init, entrances, host_files.supervisor, flag_at(specification, "nested")); });
     }
-    return init;
+    build_root(specification, host_files);
+    init.release();
+}
+
+void run() {
+    {
+        Init init;
+        start_box(init);
+        for (const int descriptor : std::array<int, 4>{STDIN_FILENO, STDOUT_FILENO, error_pipe, inputs_file}) {
+            ::close(descriptor);
+        }
+        receive_message(control_socket);
+    }
+    send_message(control_socket, "gone");
 }
 
 } // namespace
@@ -175,14 +172,5 @@ pid_t start_box() {
 
 int main() {
     using namespace crashlab::native;
-    const pid_t init = attempt(Step::other, start_box);
-    ::close_range(0, control_socket - 1, 0);
-    ::close_range(control_socket + 1, ~0U, 0);
-
-    receive_message(control_socket);
-    ::kill(init, SIGKILL);
-    // PID 1 can be reaped only once its whole namespace is dead.
-    if (::waitpid(init, nullptr, 0) == init) {
-        attempt(Step::other, [] { send_message(control_socket, "gone"); });
-    }
+    attempt(Step::other, run);
 }

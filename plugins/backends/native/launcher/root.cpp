@@ -13,6 +13,9 @@
 namespace crashlab::native {
 namespace {
 
+/// Any directory would do, since only this namespace sees what is mounted there.
+constexpr const char* building_site = "/tmp";
+
 constexpr std::array writable_places{"/workspace", "/tmp", "/dev/shm", "/var/lib/agent"};
 
 dev_t device_of(const std::string& path) {
@@ -53,13 +56,12 @@ void copy_bytes(int source, off_t offset, std::size_t size, int destination, con
     }
 }
 
-Root::Root(std::int64_t writable_bytes) : host_root_(open_at(AT_FDCWD, "/", O_PATH)) {
+Root::Root(std::int64_t writable_bytes) {
     if (writable_bytes <= 0) {
         throw std::invalid_argument("the workspace limit must be above zero");
     }
-    // Any directory will do to build on, since only this namespace sees the mount.
-    mount_new("tmpfs", "/tmp", MS_NODEV, "mode=0755");
-    checked(::chdir("/tmp"), "enter the new root");
+    mount_new("tmpfs", building_site, MS_NODEV, "mode=0755");
+    visit();
     make_directory("proc");
     show_system();
     checked(::chroot("."), "chroot");
@@ -102,10 +104,6 @@ void Root::add_mount(const std::string& path, const Descriptor& tree) {
     }
     make_directories(path);
     attach(tree, path + "/.");
-}
-
-Descriptor Root::copy_from_host(const std::string& path) const {
-    return copy_tree(host_root_.get(), "." + path);
 }
 
 /// An entry is made in place where that is on the root's own tmpfs. Elsewhere it is made aside and mounted.
@@ -176,11 +174,10 @@ std::string Root::scratch_path() {
 void Root::seal() {
     // This is a change to the file system, so it holds wherever a part of it is mounted.
     checked(::mount(nullptr, "/", nullptr, MS_REMOUNT | MS_RDONLY | MS_NOSUID | MS_NODEV, nullptr), "seal the root");
-    const auto root = open_at(AT_FDCWD, "/", O_PATH);
-    checked(::fchdir(host_root_.get()), "leave the new root");
-    checked(::chroot("."), "chroot");
-    checked(::fchdir(root.get()), "enter the new root");
-    host_root_.reset();
+}
+
+void Root::visit() {
+    checked(::chdir(building_site), "enter the new root");
 }
 
 void Root::pivot() {

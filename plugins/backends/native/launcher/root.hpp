@@ -10,7 +10,7 @@ namespace crashlab::native {
 
 /// Builds the box's root on a tmpfs, in this process's own mount namespace.
 ///
-/// Between construction and `seal` the process is chrooted there, with no /proc, and all that it can see of the
+/// The process is chrooted there, with no /proc, and all that it can see of the
 /// host is read-only. So no path leads to a write on the host, whatever links it runs through.
 class Root {
   public:
@@ -21,12 +21,11 @@ class Root {
     void add_link(const std::string& path, const std::string& target);
     void add_file(const std::string& path, int source, off_t offset, std::size_t size, bool executable);
     void add_mount(const std::string& path, const Descriptor& tree);
-    /// A tree for `add_mount`.
-    [[nodiscard]] Descriptor copy_from_host(const std::string& path) const;
+    /// Makes it read-only.
+    static void seal();
 
-    /// Makes it read-only and leaves the chroot. It stays the working directory.
-    void seal();
-
+    /// For PID 1, which is not chrooted: makes the new root its working directory.
+    static void visit();
     /// Makes the working directory the root of the mount namespace, and lets go of the host's.
     static void pivot();
 
@@ -40,7 +39,6 @@ class Root {
     void open_up(const std::string& directory);
     std::string scratch_path();
 
-    Descriptor host_root_;
     dev_t own_device_ = 0;
     std::vector<dev_t> writable_devices_;
     unsigned scratch_count_ = 0;

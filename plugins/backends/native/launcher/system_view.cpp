@@ -18,9 +18,9 @@ constexpr std::array programs{"usr", "bin", "sbin", "lib", "lib32", "lib64", "li
 constexpr std::array hidden{"usr/etc", "usr/local/etc", "usr/src", "usr/local/src"};
 
 /// Patterns for the entries of /etc that programs need, and that hold no credential.
-constexpr std::array settings{"alternatives", "crypto-policies", "fonts",        "java",      "java-*",
-                              "ld-musl-*",    "ld.so.cache",     "locale.alias", "localtime", "mime.types",
-                              "os-release",   "protocols",       "python3.*",    "services",  "timezone"};
+constexpr std::array settings{"alternatives", "crypto-policies", "fonts",     "java",       "java-*",
+                              "ld-musl-*",    "ld.so.cache",     "localtime", "mime.types", "os-release",
+                              "protocols",    "python3.*",       "services",  "timezone"};
 
 /// Their parents also hold private keys.
 constexpr std::array certificates{
@@ -53,12 +53,14 @@ void show(const std::string& path) {
     }
 }
 
-void hide(const std::string& path) {
-    struct stat status {};
-    if (::lstat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode)) {
-        const auto empty = "proc/empty" + std::to_string(std::hash<std::string>{}(path));
-        make_directory(empty);
-        bind(empty, path);
+void hide_parts() {
+    // The real /proc will cover these.
+    std::string empty = "proc/empty";
+    for (const char* path : hidden) {
+        if (struct stat status{}; ::lstat(path, &status) == 0 && S_ISDIR(status.st_mode)) {
+            make_directory(empty += '_');
+            bind(empty, path);
+        }
     }
 }
 
@@ -93,7 +95,7 @@ void show_devices() {
 
 void show_system() {
     std::ranges::for_each(programs, show);
-    std::ranges::for_each(hidden, hide);
+    hide_parts();
     make_directory("etc");
     for (const auto& name : list_directory(AT_FDCWD, "/etc")) {
         if (std::ranges::any_of(settings, [&](const char* glob) {

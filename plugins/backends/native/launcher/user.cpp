@@ -27,15 +27,9 @@ void enter_user_namespace(bool clear_groups) {
     restrict_tree(AT_FDCWD, "/", MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID);
 }
 
-FilesAsAgent::FilesAsAgent() {
+void use_files_as_agent() {
     ::setfsgid(agent_id);
     ::setfsuid(agent_id);
-}
-
-FilesAsAgent::~FilesAsAgent() {
-    // Root's own ids have no name in here. These calls change nothing else, and restore them all the same.
-    [[maybe_unused]] const int user = ::setreuid(-1, -1);
-    [[maybe_unused]] const int group = ::setregid(-1, -1);
 }
 
 void become_agent() {

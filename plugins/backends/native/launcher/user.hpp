@@ -1,7 +1,5 @@
 #pragma once
 
-#include <sys/types.h>
-
 namespace crashlab::native {
 
 /// True if this process may mount in the namespace that it is in.
@@ -10,16 +8,8 @@ bool may_mount();
 /// Enters new user and mount namespaces, in which every mount of the host's is read-only.
 void enter_user_namespace(bool clear_groups);
 
-/// While this lives, files are made and looked up as the agent. A new tmpfs takes no owner that is not mapped.
-class FilesAsAgent {
-  public:
-    FilesAsAgent();
-    FilesAsAgent(const FilesAsAgent&) = delete;
-    FilesAsAgent& operator=(const FilesAsAgent&) = delete;
-    FilesAsAgent(FilesAsAgent&&) = delete;
-    FilesAsAgent& operator=(FilesAsAgent&&) = delete;
-    ~FilesAsAgent();
-};
+/// From here on, files are made and looked up as the agent. A new tmpfs takes no owner that is not mapped.
+void use_files_as_agent();
 
 /// Takes the agent's ids and gives up every capability for good.
 void become_agent();
