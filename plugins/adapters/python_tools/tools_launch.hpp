@@ -1,0 +1,49 @@
+#pragma once
+
+#include <crashlab/adapter.hpp>
+#include <embedded/tools_module.hpp>
+#include <map>
+
+namespace crashlab::python_tools {
+
+/// Each tool's "ADDRESS HOST", by its name.
+using Routes = std::map<std::string, std::string>;
+
+/// The tools of every fixture, or of the one that the setting `tools_from` names.
+inline Routes find_routes(const json::object& request) {
+    const auto wanted = text_at(object_at(request, "settings"), "tools_from");
+    Routes routes;
+    for (const auto& item : array_at(request, "fixtures")) {
+        const auto& fixture = item.as_object();
+        if (!wanted.empty() && text_at(fixture, "name") != wanted) {
+            continue;
+        }
+        for (const auto& tool : texts_at(fixture, "tools")) {
+            if (!routes.emplace(tool, text_at(fixture, "address") + " " + text_at(fixture, "host")).second) {
+                throw invalid("two fixtures offer the tool " + quote(tool) + "; choose one with tools_from");
+            }
+        }
+    }
+    if (!wanted.empty() && routes.empty()) {
+        throw invalid("no fixture named " + quote(wanted) + " offers tools", "/tools_from");
+    }
+    return routes;
+}
+
+/// A launch of Python that has crashlab_tools and one script in /opt/crashlab.
+inline json::object tools_launch(const json::array& argv, const Routes& routes, std::string_view script_path,
+                                 std::string_view script) {
+    std::string table;
+    for (const auto& [tool, route] : routes) {
+        table.append(tool).append(" ").append(route).append("\n");
+    }
+    return {{"argv", argv},
+            {"files", json::array{json::object{{"path", "/opt/crashlab/crashlab_tools.py"},
+                                               {"text", std::string_view(embedded::tools_module)}},
+                                  json::object{{"path", "/opt/crashlab/tools.txt"}, {"text", table}},
+                                  json::object{{"path", script_path}, {"text", script}}}},
+            {"tools", true},
+            {"missing", "install Python 3.11 or later as a system package, such as with `apt-get install python3`"}};
+}
+
+} // namespace crashlab::python_tools
