@@ -1,0 +1,25 @@
+#pragma once
+
+#include "core/guest/tree.hpp"
+
+#include <optional>
+
+// Paths are plain and relative to the workspace, as workspace_path gives them.
+namespace crashlab::guest {
+
+/// These replace whatever is in the way, and a reader never sees a replaced file half written.
+void put_file(std::string_view path, std::string_view bytes, bool executable);
+void put_link(std::string_view path, const std::string& target);
+void put_directory(std::string_view path);
+void append_to_file(std::string_view path, std::string_view bytes, bool executable);
+
+struct Reading {
+    std::string_view state;
+    std::optional<std::uint64_t> size;
+    std::optional<Digest> digest;
+};
+
+/// Shows the bytes to `visit`. They count only if the state is then "regular".
+Reading read_file(std::string_view path, std::uint64_t max_bytes, const std::function<void(std::string_view)>& visit);
+
+} // namespace crashlab::guest

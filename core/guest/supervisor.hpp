@@ -1,0 +1,10 @@
+#pragma once
+
+#include "core/guest/launch.hpp"
+
+namespace crashlab::guest {
+
+/// Serves protocol.hpp until the channel closes, and then exits. Throws if the supervisor itself fails.
+[[noreturn]] void supervise(const Launcher& launcher, Descriptor input, Descriptor output);
+
+} // namespace crashlab::guest

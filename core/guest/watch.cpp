@@ -1,0 +1,286 @@
+#include "core/guest/watch.hpp"
+
+#include "core/guest/proc.hpp"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/vfs.h>
+
+#include <crashlab/patterns.hpp>
+#include <set>
+#include <thread>
+
+namespace crashlab::guest {
+namespace {
+
+std::chrono::nanoseconds since_epoch(const timespec& time) {
+    return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+}
+
+bool is_literal(std::string_view glob) {
+    return glob.find_first_of("*?[\\") == std::string_view::npos;
+}
+
+/// Whether a literal path exists in the workspace.
+bool exists(std::string_view literal) {
+    Status status{};
+    return is_literal(literal) && ::lstat(child_path(workspace_root, literal).c_str(), &status) == 0;
+}
+
+/// `NAME/**` covers the same paths as `NAME`.
+std::string_view without_trailing_stars(std::string_view glob) {
+    while (glob.ends_with("/**")) {
+        glob.remove_suffix(3);
+    }
+    return glob;
+}
+
+bool ctime_settles(std::string_view glob) {
+    const auto name = without_trailing_stars(glob);
+    return name.find('/') == std::string_view::npos && exists(name);
+}
+
+bool can_match_in_new_directory(std::string_view glob) {
+    const auto path = without_trailing_stars(glob);
+    const auto slash = path.rfind('/');
+    return slash != std::string_view::npos && !exists(path.substr(0, slash));
+}
+
+std::string kind_of(mode_t mode) {
+    switch (mode & S_IFMT) {
+    case S_IFREG:
+        return "a file";
+    case S_IFDIR:
+        return "a directory";
+    case S_IFLNK:
+        return "a link";
+    case S_IFIFO:
+        return "a FIFO";
+    case S_IFSOCK:
+        return "a socket";
+    default:
+        return "a device";
+    }
+}
+
+template <typename Map>
+bool has_key_beneath(const Map& map, const std::string& directory) {
+    const auto prefix = directory + '/';
+    const auto next = map.lower_bound(prefix);
+    return next != map.end() && next->first.starts_with(prefix);
+}
+
+/// Whether there is a note on this path or on a directory above it.
+bool lies_within(const Notes& notes, std::string path) {
+    while (!notes.by_path.contains(path) && path.find('/') != std::string::npos) {
+        path.resize(path.rfind('/'));
+    }
+    return notes.by_path.contains(path);
+}
+
+/// Adds each of `others` that no note on its path, or beneath it, accounts for.
+void add_unexplained(Notes& notes, const Notes& others) {
+    // A full list may have left off the very notes that would account for these, so they are not counted again.
+    const bool was_full = notes.left_off > 0;
+    for (auto other = others.by_path.rbegin(); other != others.by_path.rend() && !was_full; ++other) {
+        if (!has_key_beneath(notes.by_path, other->first)) {
+            notes.add(other->first, other->second);
+        }
+    }
+    notes.left_off += was_full ? 0 : others.left_off;
+}
+
+} // namespace
+
+void Notes::add(const std::string& path, std::string_view words) {
+    if (by_path.size() < max_listed) {
+        by_path.try_emplace(path, words);
+    } else if (!by_path.contains(path)) {
+        ++left_off;
+    }
+}
+
+Watch::Watch(Loop& loop, std::vector<std::string> globs)
+    : globs_(std::move(globs)), device_(status_at(AT_FDCWD, workspace_root).st_dev) {
+    // Closing an inotify descriptor costs more than a whole trial.
+    if (!std::ranges::all_of(globs_, ctime_settles)) {
+        log_.emplace(loop, [this](const DirectoryLog::Event& event) { on_event(event); });
+        races_with_removals_ = std::ranges::any_of(globs_, can_match_in_new_directory);
+    }
+    walk(AT_FDCWD, workspace_root, "", {std::bind_front(&Watch::record, this), unknown_, log_.has_value()});
+    wait_for_ctime_tick();
+}
+
+bool Watch::covers(std::string_view path) const {
+    return !path.empty() && std::ranges::any_of(globs_, [&](const auto& glob) { return glob_covers(glob, path); });
+}
+
+bool Watch::could_hold_match(std::string_view directory) const {
+    return directory.empty() || std::ranges::any_of(globs_, [&](std::string_view glob) {
+               for (auto end = glob.find('/'); end != std::string_view::npos; end = glob.find('/', end + 1)) {
+                   if (glob_matches(glob.substr(0, end), directory)) {
+                       return true;
+                   }
+               }
+               return false;
+           });
+}
+
+/// Visits the protected paths at and beneath `path`, each after those beneath it.
+void Watch::walk(int directory, const char* name, const std::string& path, const Walk& how) {
+    const auto attempt = [&](const auto& step) {
+        try {
+            step();
+        } catch (const std::system_error& error) {
+            if (error.code().value() != ENOENT) {
+                how.unknown.add(path.empty() ? "." : path, "could not be examined: " + error.code().message());
+            }
+        }
+    };
+    const bool covered = covers(path);
+    if (!covered && !could_hold_match(path)) {
+        return;
+    }
+    attempt([&] {
+        const auto status = status_at(directory, name);
+        if (S_ISDIR(status.st_mode)) {
+            attempt([&] {
+                require_walkable(path);
+                const auto opened = open_directory(directory, name);
+                if (how.follow && !covered && log_) {
+                    log_->follow(opened.get(), path);
+                }
+                for_each_name(opened.get(), ".",
+                              [&](int inner, const char* child) { walk(inner, child, child_path(path, child), how); });
+            });
+        }
+        if (covered) {
+            how.visit(directory, name, path, status);
+        }
+    });
+}
+
+void Watch::record(int directory, const char* name, const std::string& path, const Status& status) {
+    auto& entry = baseline_[path];
+    entry = {status.st_mode, status.st_nlink, status.st_ino, status.st_size, since_epoch(status.st_ctim), {}};
+    if (S_ISREG(status.st_mode)) {
+        mapped_[status.st_ino] = false;
+        entry.digest = digest_of(open_regular(directory, name).get(), static_cast<std::uint64_t>(status.st_size));
+    }
+}
+
+/// A change within the same tick of the coarse clock would leave ctime as it is. Since Linux 6.13, tmpfs gives a
+/// finer time to a file whose ctime has been looked at.
+void Watch::wait_for_ctime_tick() const {
+    struct statfs filesystem {};
+    if (kernel_is_at_least(6, 13) && ::statfs(workspace_root, &filesystem) == 0 && filesystem.f_type == TMPFS_MAGIC) {
+        return;
+    }
+    const auto coarse_time = [] {
+        timespec now{};
+        ::clock_gettime(CLOCK_REALTIME_COARSE, &now);
+        return since_epoch(now);
+    };
+    const auto start = coarse_time();
+    if (std::ranges::any_of(baseline_, [&](const auto& item) { return item.second.ctime >= start; })) {
+        while (coarse_time() == start) {
+            std::this_thread::sleep_for(std::chrono::microseconds(250));
+        }
+    }
+}
+
+void Watch::catch_up() {
+    if (log_) {
+        log_->catch_up();
+    }
+}
+
+void Watch::on_event(const DirectoryLog::Event& event) {
+    const auto note = [this](const std::string& path) {
+        undone_.add(path, baseline_.contains(path) ? "moved away and back" : "created and removed");
+    };
+    if (covers(event.path)) {
+        note(event.path);
+    } else if (has_key_beneath(baseline_, event.path)) {
+        undone_.add(event.path, "moved away and back");
+    } else if (event.is_directory && event.appeared) {
+        walk(AT_FDCWD, child_path(workspace_root, event.path).c_str(), event.path,
+             {[&](int, const char*, const std::string& path, const Status&) { note(path); }, unknown_, true});
+    }
+}
+
+void Watch::note_writable_mapping(const std::optional<Status>& file) {
+    if (!file) {
+        unknown_.add(".", "a process that could not be examined mapped a file, perhaps for writing");
+    } else if (const auto known = mapped_.find(file->st_ino); known != mapped_.end() && file->st_dev == device_) {
+        known->second = true;
+    }
+}
+
+/// Empty if there is none.
+std::string Watch::difference(const Entry& before, int directory, const char* name, const Status& now) {
+    if ((now.st_mode & S_IFMT) != (before.mode & S_IFMT)) {
+        return "replaced by " + kind_of(now.st_mode);
+    }
+    if (now.st_mode != before.mode) {
+        return "permissions changed";
+    }
+    if (S_ISREG(now.st_mode) &&
+        (now.st_size != before.size ||
+         digest_of(open_regular(directory, name).get(), static_cast<std::uint64_t>(now.st_size)) != before.digest)) {
+        return "modified";
+    }
+    if (now.st_ino != before.inode) {
+        return S_ISREG(now.st_mode) ? "replaced by a copy" : "replaced";
+    }
+    if (!S_ISDIR(now.st_mode) && now.st_nlink != before.links) {
+        return "given another name";
+    }
+    return since_epoch(now.st_ctim) != before.ctime ? "changed and put back" : "";
+}
+
+void Watch::compare(Changes& changes) {
+    std::set<const Entry*> present;
+    Notes directories;
+    Notes unreadable;
+    const auto visit = [&](int directory, const char* name, const std::string& path, const Status& status) {
+        const auto before = baseline_.find(path);
+        if (before == baseline_.end()) {
+            changes.changed.add(path, "created");
+            return;
+        }
+        present.insert(&before->second);
+        if (const auto words = difference(before->second, directory, name, status); !words.empty()) {
+            const bool only_entries = S_ISDIR(status.st_mode) && status.st_mode == before->second.mode;
+            (only_entries ? directories : changes.changed).add(path, words);
+        }
+    };
+    walk(AT_FDCWD, workspace_root, "", {visit, unreadable});
+    const bool saw_enough = unreadable.left_off == 0 && !unreadable.by_path.contains(".");
+    for (const auto& [path, entry] : baseline_) {
+        if (saw_enough && !present.contains(&entry) && !lies_within(unreadable, path)) {
+            changes.changed.add(path, "removed");
+        }
+    }
+    add_unexplained(changes.changed, directories);
+    add_unexplained(changes.unknown, unreadable);
+}
+
+Changes Watch::changes() {
+    catch_up();
+    Changes changes{{}, unknown_};
+    compare(changes);
+    add_unexplained(changes.changed, undone_);
+    if (log_ && log_->overflowed()) {
+        changes.unknown.add(".", "files came and went too fast to follow");
+    }
+    for (const auto& [path, entry] : baseline_) {
+        const auto mapped = mapped_.find(entry.inode);
+        if (mapped != mapped_.end() && mapped->second && !changes.changed.by_path.contains(path)) {
+            changes.unknown.add(path, "mapped for writing, so an edit that was undone would leave no trace");
+        }
+    }
+    return changes;
+}
+
+} // namespace crashlab::guest
