@@ -45,12 +45,11 @@ std::optional<Hierarchy> locate(std::string_view membership, const Words& mounts
     if ((!unified && controllers.empty()) || own.starts_with("/../")) {
         return std::nullopt;
     }
-    // Of several mounts at one place, the last is on top.
-    for (auto mount = mounts.rbegin(); mount != mounts.rend(); ++mount) {
-        if (mount->find(unified ? " - cgroup2 " : " - cgroup ") == std::string_view::npos) {
+    for (const auto mount : mounts) {
+        if (mount.find(unified ? " - cgroup2 " : " - cgroup ") == std::string_view::npos) {
             continue;
         }
-        const auto fields = split(*mount, ' ');
+        const auto fields = split(mount, ' ');
         const auto options = split(fields.back(), ',');
         const auto root = fields.at(3) == "/" ? std::string() : unescape(fields.at(3));
         if ((unified || contains(options, controllers.front())) && own.starts_with(root + "/")) {
@@ -71,7 +70,8 @@ void switch_controllers(const std::string& cgroup, const std::string& sign, cons
 Hierarchies::Hierarchies() {
     const auto memberships = read_setting(AT_FDCWD, "/proc/self/cgroup");
     const auto mountinfo = read_setting(AT_FDCWD, "/proc/self/mountinfo");
-    const auto mounts = split(mountinfo, '\n');
+    auto mounts = split(mountinfo, '\n');
+    std::ranges::reverse(mounts); // Of several mounts at one place, the last is on top.
     for (const auto membership : split(memberships, '\n')) {
         auto hierarchy = locate(membership, mounts);
         if (!hierarchy || ::access(hierarchy->path.c_str(), R_OK | W_OK) != 0 ||

@@ -37,9 +37,8 @@ void make_parents(const std::string& path) {
     }
 }
 
-/// Shows the host's entry of this name, if it has one that the agent could reach. A link stays a link.
-void show(const std::string& path) {
-    const auto source = "/" + path;
+/// Shows an entry of the host's, if there is one that the agent could reach. A link stays a link.
+void show_from(const std::string& source, const std::string& path) {
     struct stat status {};
     if (::lstat(source.c_str(), &status) != 0) {
         return;
@@ -51,6 +50,20 @@ void show(const std::string& path) {
         make_mount_point(path, S_ISDIR(status.st_mode));
         bind(source, path);
     }
+}
+
+void show(const std::string& path) {
+    show_from("/" + path, path);
+}
+
+/// Some distributions link these to a place that the box does not show, such as /var/lib.
+void show_certificates(const std::string& path) {
+    const auto source = "/" + path;
+    std::array<char, PATH_MAX> real; // NOLINT(*-member-init): filled by realpath.
+    const bool elsewhere = ::readlink(source.c_str(), real.data(), real.size()) > 0 &&
+                           ::realpath(source.c_str(), real.data()) != nullptr &&
+                           !std::string_view(real.data()).starts_with("/etc/");
+    show_from(elsewhere ? real.data() : source, path);
 }
 
 void hide_parts() {
@@ -104,7 +117,7 @@ void show_system() {
             show("etc/" + name);
         }
     }
-    std::ranges::for_each(certificates, show);
+    std::ranges::for_each(certificates, show_certificates);
     write_own_settings();
     restrict_tree(AT_FDCWD, ".", MOUNT_ATTR_NODEV);
     show_devices();
