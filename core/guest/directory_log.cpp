@@ -76,8 +76,8 @@ void DirectoryLog::report(int number, std::uint32_t mask, std::string_view name)
     if (directory == paths_.end() || (mask & (appearing | leaving)) == 0) {
         return;
     }
-    const Event event{directory->second->first + std::string(name), (mask & appearing) != 0, (mask & IN_ISDIR) != 0};
-    if (event.is_directory && !event.appeared) {
+    const Event event{directory->second->first + std::string(name), (mask & IN_ISDIR) != 0};
+    if (event.is_directory && (mask & leaving) != 0) {
         forget(event.path);
     }
     on_event_(event);

@@ -11,7 +11,6 @@ class DirectoryLog {
   public:
     struct Event {
         std::string path;
-        bool appeared = false;
         bool is_directory = false;
     };
 

@@ -1,6 +1,8 @@
 #include "core/guest/files.hpp"
 
 #include <fcntl.h>
+#include <linux/openat2.h>
+#include <sys/syscall.h>
 
 #include <crashlab/text.hpp>
 
@@ -66,22 +68,26 @@ void put_entry(std::string_view path, Create create) {
     }
 }
 
-Descriptor open_to_write(int directory, const char* name, int flags, bool executable) {
-    return Descriptor(::openat(directory, name, flags | O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC,
-                               executable ? 0755 : 0644));
+Descriptor open_to_write(int directory, const char* path, unsigned flags, bool executable) {
+    open_how how{flags | O_WRONLY | O_CREAT | O_NONBLOCK | O_CLOEXEC, executable ? 0755U : 0644U, RESOLVE_NO_SYMLINKS};
+    return Descriptor(static_cast<int>(::syscall(SYS_openat2, directory, path, &how, sizeof how)));
 }
 
 } // namespace
 
 void put_file(std::string_view path, std::string_view bytes, bool executable) {
-    put_entry(path, [&](int directory, const char* name) {
+    const auto create = [&](int directory, const char* name) {
         const auto file = open_to_write(directory, name, O_EXCL, executable);
         if (!file) {
             return -1;
         }
         write_all(file.get(), bytes, path);
         return 0;
-    });
+    };
+    // Nearly always the parents are there and nothing is in the way.
+    if (create(AT_FDCWD, child_path(workspace_root, path).c_str()) != 0) {
+        put_entry(path, create);
+    }
 }
 
 void put_link(std::string_view path, const std::string& target) {

@@ -3,6 +3,7 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
+#include <sys/resource.h>
 
 namespace crashlab::guest {
 namespace {
@@ -20,8 +21,10 @@ int connect_to(int socket, const Address& address) {
 
 } // namespace
 
-bool Streams::is_full() const {
-    return streams_.size() >= max_streams;
+Streams::Streams(Loop& loop, Channel& channel) : loop_(loop), channel_(channel) {
+    rlimit descriptors{};
+    checked(::getrlimit(RLIMIT_NOFILE, &descriptors), "getrlimit");
+    capacity_ = std::min<std::size_t>(max_streams, descriptors.rlim_max / 2);
 }
 
 void Streams::attach(std::uint32_t id, Stream& stream, Descriptor socket, std::uint32_t events) {

@@ -10,14 +10,14 @@ namespace crashlab::guest {
 /// Carries TCP connections over the channel.
 class Streams {
   public:
-    Streams(Loop& loop, Channel& channel) : loop_(loop), channel_(channel) {}
+    Streams(Loop& loop, Channel& channel);
 
     void adopt(std::uint32_t id, Descriptor socket);
     /// Answers the request itself, once the connection is made or refused.
     void dial(std::uint32_t id, std::uint16_t port);
     /// Takes `data`, `finish`, `reset` or `credit`.
     void handle(const Frame& frame);
-    [[nodiscard]] bool is_full() const;
+    [[nodiscard]] bool is_full() const { return streams_.size() >= capacity_; }
     /// Passes on all that dead peers had sent, whatever the credit.
     void drain();
 
@@ -48,6 +48,7 @@ class Streams {
 
     Loop& loop_;
     Channel& channel_;
+    std::size_t capacity_ = 0;
     std::map<std::uint32_t, Stream> streams_;
 };
 

@@ -21,12 +21,6 @@ bool is_literal(std::string_view glob) {
     return glob.find_first_of("*?[\\") == std::string_view::npos;
 }
 
-/// Whether a literal path exists in the workspace.
-bool exists(std::string_view literal) {
-    Status status{};
-    return is_literal(literal) && ::lstat(child_path(workspace_root, literal).c_str(), &status) == 0;
-}
-
 /// `NAME/**` covers the same paths as `NAME`.
 std::string_view without_trailing_stars(std::string_view glob) {
     while (glob.ends_with("/**")) {
@@ -37,13 +31,9 @@ std::string_view without_trailing_stars(std::string_view glob) {
 
 bool ctime_settles(std::string_view glob) {
     const auto name = without_trailing_stars(glob);
-    return name.find('/') == std::string_view::npos && exists(name);
-}
-
-bool can_match_in_new_directory(std::string_view glob) {
-    const auto path = without_trailing_stars(glob);
-    const auto slash = path.rfind('/');
-    return slash != std::string_view::npos && !exists(path.substr(0, slash));
+    Status status{};
+    return name.find('/') == std::string_view::npos && is_literal(name) &&
+           ::lstat(child_path(workspace_root, name).c_str(), &status) == 0;
 }
 
 std::string kind_of(mode_t mode) {
@@ -105,10 +95,19 @@ Watch::Watch(Loop& loop, std::vector<std::string> globs)
     // Closing an inotify descriptor costs more than a whole trial.
     if (!std::ranges::all_of(globs_, ctime_settles)) {
         log_.emplace(loop, [this](const DirectoryLog::Event& event) { on_event(event); });
-        races_with_removals_ = std::ranges::any_of(globs_, can_match_in_new_directory);
     }
     walk(AT_FDCWD, workspace_root, "", {std::bind_front(&Watch::record, this), unknown_, log_.has_value()});
     wait_for_ctime_tick();
+}
+
+bool Watch::races_with_removals() const {
+    return std::ranges::any_of(globs_, [this](std::string_view glob) {
+        const auto path = without_trailing_stars(glob);
+        const auto slash = path.rfind('/');
+        // To replace a directory that holds protected paths is already a change.
+        const std::string parent(path.substr(0, slash));
+        return slash != std::string_view::npos && !(is_literal(parent) && has_key_beneath(baseline_, parent));
+    });
 }
 
 bool Watch::covers(std::string_view path) const {
@@ -203,7 +202,8 @@ void Watch::on_event(const DirectoryLog::Event& event) {
         note(event.path);
     } else if (has_key_beneath(baseline_, event.path)) {
         undone_.add(event.path, "moved away and back");
-    } else if (event.is_directory && event.appeared) {
+    } else if (event.is_directory) {
+        // Also when one has left, as an exchange of two directories reports that last.
         walk(AT_FDCWD, child_path(workspace_root, event.path).c_str(), event.path,
              {[&](int, const char*, const std::string& path, const Status&) { note(path); }, unknown_, true});
     }
