@@ -57,17 +57,17 @@ std::map<std::string, std::string> Limits::configure(const LimitSettings& settin
             throw std::runtime_error("limiting processes without a cgroup needs Linux 5.14 or later");
         }
         limit_children(RLIMIT_NPROC, *settings.processes);
-        enforcement["processes"] = "RLIMIT_NPROC";
+        enforcement["processes"] = "rlimit";
     }
     if (settings.cpus && *settings.cpus < available_cores()) {
         cpus_ = *settings.cpus;
-        enforcement["cpus"] = "sampled by the supervisor, which pauses the tree";
+        enforcement["cpus"] = "sampled-pause";
     } else if (settings.cpus) {
-        enforcement["cpus"] = "no more cores are available";
+        enforcement["cpus"] = "available-cores";
     }
     if (settings.memory) {
         memory_ = *settings.memory;
-        enforcement["memory"] = "sampled by the supervisor, which kills the tree";
+        enforcement["memory"] = "sampled-kill";
         return enforcement;
     }
     for (const char* path : {"/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control"}) {
