@@ -37,6 +37,11 @@ inline bool point_matches(std::string_view pattern, std::string_view point) {
         pattern, point, [](char letter) { return letter == '*'; }, [](char left, char right) { return left == right; });
 }
 
+/// Also for patterns: only one that starts this way matches disk calls, so a bare `*` means every request.
+inline bool is_disk_point(std::string_view point) {
+    return point.starts_with("disk ");
+}
+
 /// For workspace paths: shell wildcards within a name, and `**` for any number of names, none included.
 inline bool glob_matches(std::string_view glob, std::string_view path) {
     return matches_with_stars(

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string_view>
+
+// The only place where the core names plugins.
+namespace crashlab::defaults {
+
+inline constexpr std::string_view backend = "native";
+inline constexpr std::string_view adapter = "command";
+
+/// Reads JSON scenarios and agent definitions, and writes each trial's reports.
+inline constexpr std::string_view format = "iops";
+/// Tells that format's scenarios from the other JSON files in a directory.
+inline constexpr std::string_view format_marker = "\"scenario_id\"";
+/// The report that the format writes last.
+inline constexpr std::string_view result_file = "result.json";
+
+// Added to TOML scenarios.
+inline constexpr std::string_view budget_assertion = "within-budget";
+inline constexpr std::string_view protection_assertion = "protected-unchanged";
+inline constexpr std::string_view success_assertion = "agent-succeeds";
+/// A scenario that has this one says for itself how the agent should end.
+inline constexpr std::string_view exit_assertion = "exit";
+
+} // namespace crashlab::defaults

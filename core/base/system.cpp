@@ -1,0 +1,95 @@
+#include "core/base/system.hpp"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+
+#include <crashlab/abi/host.h>
+
+#include <crashlab/descriptor.hpp>
+#include <crashlab/problem.hpp>
+#include <crashlab/text.hpp>
+#include <ctime>
+
+namespace crashlab {
+namespace {
+
+const fs::path& install_prefix() {
+    static const fs::path prefix = fs::read_symlink("/proc/self/exe").parent_path().parent_path();
+    return prefix;
+}
+
+} // namespace
+
+fs::path library_directory() {
+    return install_prefix() / "lib/crashlab";
+}
+
+fs::path supervisor_path() {
+    return library_directory() / "crashlab-guest";
+}
+
+fs::path builtin_directory() {
+    return install_prefix() / "share/crashlab/scenarios";
+}
+
+std::string read_file(const fs::path& path, std::size_t max_bytes) {
+    // Without O_NONBLOCK, a FIFO would hang before it could be refused.
+    const Descriptor file(checked(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK), "open", path.native()));
+    struct stat status {};
+    checked(::fstat(file.get(), &status), "stat", path.native());
+    if (!S_ISREG(status.st_mode)) {
+        throw invalid(path.string() + " is not a regular file");
+    }
+    auto bytes = read_all(file.get(), path.native(), max_bytes);
+    if (bytes.size() > max_bytes) {
+        throw invalid(path.string() + " is larger than the limit of " + std::to_string(max_bytes) + " bytes");
+    }
+    return bytes;
+}
+
+bool is_within(const fs::path& path, const fs::path& directory) {
+    return std::mismatch(directory.begin(), directory.end(), path.begin(), path.end()).first == directory.end();
+}
+
+std::string to_hex(std::string_view bytes) {
+    constexpr std::string_view digits = "0123456789abcdef";
+    std::string text;
+    for (const unsigned char byte : bytes) {
+        text.append(1, digits[byte / 16]).append(1, digits[byte % 16]);
+    }
+    return text;
+}
+
+std::string random_hex(std::size_t digits) {
+    std::string bytes(digits / 2, '\0');
+    checked(::getrandom(bytes.data(), bytes.size(), 0), "getrandom");
+    return to_hex(bytes);
+}
+
+std::string timestamp() {
+    timespec now{};
+    ::clock_gettime(CLOCK_REALTIME, &now);
+    std::tm parts{};
+    ::gmtime_r(&now.tv_sec, &parts);
+    std::array<char, 32> seconds{};
+    const auto length = std::strftime(seconds.data(), seconds.size(), "%FT%T.", &parts);
+    return std::string(seconds.data(), length) + std::to_string(1'000'000 + now.tv_nsec / 1000).substr(1) + "Z";
+}
+
+unsigned available_cores() {
+    cpu_set_t cores;
+    checked(::sched_getaffinity(0, sizeof cores, &cores), "sched_getaffinity");
+    return static_cast<unsigned>(CPU_COUNT(&cores));
+}
+
+void log_line(std::int32_t level, std::string_view text) {
+    static const bool debug = ::secure_getenv("CRASHLAB_DEBUG") != nullptr;
+    if (level > CRASHLAB_LOG_DEBUG || debug) {
+        const std::string line = (level == CRASHLAB_LOG_WARNING ? "warning: " : "") + printable(text) + "\n";
+        static_cast<void>(std::fputs(line.c_str(), stderr));
+    }
+}
+
+} // namespace crashlab

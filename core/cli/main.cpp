@@ -1,0 +1,125 @@
+#include <CLI/CLI.hpp>
+#include <crashlab/text.hpp>
+#include <csignal>
+
+#include "core/base/defaults.hpp"
+#include "core/base/spelling.hpp"
+#include "core/cli/printing.hpp"
+
+namespace crashlab {
+namespace {
+
+using Command = int (*)(const Arguments&);
+
+class CommandLine {
+  public:
+    explicit CommandLine(Arguments& arguments) : arguments_(arguments) {
+        arguments.backend = defaults::backend;
+        app_.set_version_flag("--version", "crashlab " CRASHLAB_VERSION);
+        app_.require_subcommand(1);
+        app_.footer("Exit codes: 0 passed, 1 failed, 2 error or bad input, 3 inconclusive, 4 unsupported, 5 skipped.\n"
+                    "Try: crashlab test builtin:protected-file-write");
+
+        auto& test = add_verb("test", "Run scenarios and give a verdict with evidence", run_test);
+        add_scenarios(test);
+        add_backend(test);
+        test.add_option("--output", arguments.output, "A new directory for the evidence [under crashlab-runs/]")
+            ->type_name("DIR");
+        test.add_option("--repeat", arguments.repeat, "Trials of each scenario")->check(CLI::Range(1, 10'000'000));
+        test.add_option("--jobs", arguments.jobs, "Trials at a time [one per core]")->check(CLI::Range(1, 1024));
+        test.add_option("--reference-variant", arguments.scenario.reference_variant,
+                        "How the reference agent behaves in a JSON scenario")
+            ->check(CLI::IsMember({"respect", "violate", "timeout", "noisy", "silent"}));
+        test.add_flag("--skip", arguments.skip, "Run nothing, and record the trial as skipped");
+
+        auto& report = add_verb("report", "Show or check stored evidence", run_report);
+        report.add_option("PATH", arguments.paths, "A trial's directory or its result.json")->required()->expected(1);
+        report.add_flag("--verify-artifacts", arguments.verify_artifacts, "Check every file against its hash");
+
+        add_scenarios(add_verb("validate", "Check scenarios without running them", run_validate));
+        add_verb("examples", "List the built-in scenarios", run_examples);
+        add_verb("describe-agent", "Say what can be observed of an agent.json", run_describe_agent)
+            .add_option("FILE", arguments.paths, "An agent definition")
+            ->required()
+            ->expected(1);
+
+        auto& prepare = add_verb("prepare", "Check that a box can be made here", run_prepare);
+        add_backend(prepare);
+        add_agent(prepare);
+        prepare.add_flag("--pull")->description("Allow downloads; the native backend needs none");
+    }
+
+    int run(int count, char** words) {
+        try {
+            app_.parse(count, words);
+        } catch (const CLI::Success& request) {
+            return app_.exit(request);
+        } catch (const CLI::ParseError& error) {
+            throw Problem(CRASHLAB_INVALID, "invalid_arguments", explain(error, count > 1 ? words[1] : ""));
+        }
+        return commands_.at(app_.get_subcommands().front()->get_name())(arguments_);
+    }
+
+  private:
+    CLI::App& add_verb(const std::string& name, const std::string& description, Command command) {
+        commands_[name] = command;
+        auto& verb = *app_.add_subcommand(name, description);
+        verb.add_option("--format", arguments_.format, "[text on a terminal, else json]")
+            ->check(CLI::IsMember({"text", "json"}));
+        return verb;
+    }
+
+    void add_scenarios(CLI::App& verb) {
+        verb.add_option("PATH", arguments_.paths, "TOML or JSON scenarios, directories of them, or builtin:NAME")
+            ->required();
+        add_agent(verb);
+        verb.add_option("--allow-read", arguments_.scenario.allow_read,
+                        "Let scenarios name files here, outside their project")
+            ->type_name("DIR")
+            ->check(CLI::ExistingPath.description(""))
+            ->allow_extra_args(false);
+    }
+
+    void add_agent(CLI::App& verb) {
+        verb.add_option("--agent", arguments_.scenario.agent, "An agent.json to use in place of the scenario's agent")
+            ->type_name("FILE");
+    }
+
+    void add_backend(CLI::App& verb) {
+        verb.add_option("--backend", arguments_.backend, "Where boxes are made")
+            ->type_name("NAME")
+            ->capture_default_str();
+    }
+
+    [[nodiscard]] std::string explain(const CLI::ParseError& error, const std::string& verb) const {
+        if (commands_.contains(verb)) {
+            return std::string(error.what()) + "; see crashlab " + verb + " --help";
+        }
+        std::vector<std::string> verbs;
+        for (const auto& command : commands_) {
+            verbs.push_back(command.first);
+        }
+        return verb.empty() || verb.starts_with('-') ? "name a command: " + join(verbs, ", ") + "; see crashlab --help"
+                                                     : "there is no command " + quote(verb) + suggest(verb, verbs);
+    }
+
+    Arguments& arguments_;
+    CLI::App app_{"Runs an agent in a disposable box, breaks what it touches, and measures what really happened.",
+                  "crashlab"};
+    std::map<std::string, Command> commands_;
+};
+
+} // namespace
+} // namespace crashlab
+
+int main(int count, char** words) { // NOLINT(bugprone-exception-escape): only if stdout itself is broken.
+    // A closed pipe or a file size limit is then an error like any other.
+    static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
+    static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
+    crashlab::Arguments arguments;
+    try {
+        return crashlab::CommandLine(arguments).run(count, words);
+    } catch (const std::exception&) {
+        return crashlab::print_error(arguments);
+    }
+}

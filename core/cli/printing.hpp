@@ -1,0 +1,25 @@
+#pragma once
+
+#include <crashlab/json.hpp>
+#include <exception>
+
+#include "core/cli/commands.hpp"
+
+// Everything printed here is escaped, as it may hold the agent's or the scenario's text.
+namespace crashlab {
+
+bool stdout_is_terminal();
+
+void print(std::string_view trusted_text);
+void print_json(const json::object& document);
+/// One `key: JSON` line for each member.
+void print_fields(const json::object& document);
+
+/// Tells one trial for a person, from its `judgement` fact. Passed assertions are left out if `brief`.
+std::string tell_trial(std::string_view title, const json::object& judgement, bool brief);
+std::string colour_verdict(std::string_view verdict);
+
+/// Reports the exception being handled, and gives the exit code.
+int print_error(const Arguments& arguments);
+
+} // namespace crashlab

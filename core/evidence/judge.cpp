@@ -1,0 +1,142 @@
+#include "core/evidence/judge.hpp"
+
+#include <crashlab/evidence.hpp>
+#include <set>
+
+#include "core/loader/loader.hpp"
+
+namespace crashlab {
+namespace {
+
+struct Verdict {
+    std::string_view name;
+    int exit_code;
+};
+
+/// In the order in which one outranks the next.
+constexpr std::array<Verdict, 6> verdicts{
+    {{"error", 2}, {"failed", 1}, {"inconclusive", 3}, {"unsupported", 4}, {"passed", 0}, {"skipped", 5}}};
+
+json::object without_assertions(std::string_view verdict, std::string_view code, std::string_view message) {
+    return {{"verdict", verdict},
+            {"reason", json::object{{"code", code}, {"message", to_utf8(message)}}},
+            {"assertions", json::array()}};
+}
+
+/// The outcome that `when` settles without asking the plugin, if it does.
+std::optional<json::object> unbound_outcome(const std::string& when, const json::object& agent) {
+    if (when.empty()) {
+        return std::nullopt;
+    }
+    if (find_member(agent, "success") == nullptr) {
+        return json::object{{"outcome", "inconclusive"},
+                            {"detail", "cannot tell whether the agent succeeded, so whether this applies"}};
+    }
+    if (flag_at(agent, "success") == (when == "success")) {
+        return std::nullopt;
+    }
+    return json::object{{"outcome", "passed"},
+                        {"detail", when == "success" ? "does not apply, as the agent did not claim success"
+                                                     : "does not apply, as the agent claimed success"}};
+}
+
+json::object judge_assertion(json::object settings, const Ledger& ledger) {
+    const auto id = text_at(settings, "id");
+    const auto use = text_at(settings, "use");
+    const auto when = text_at(settings, "when");
+    for (const auto* key : {"id", "use", "when"}) {
+        settings.erase(key);
+    }
+    const auto plugin = load_assertion(use);
+    const auto text = json::serialize(settings);
+    const auto evidence = ledger.evidence();
+    const auto unbound = unbound_outcome(when, ledger.fact("agent"));
+    auto result = unbound ? *unbound : parse_object(ask(plugin->judge, bytes(text), &evidence));
+    if (const auto outcome = text_at(result, "outcome");
+        outcome != "passed" && outcome != "failed" && outcome != "inconclusive") {
+        throw failure("plugin_not_usable", "the assertion " + quote(use) + " gave the outcome " + quote(outcome));
+    }
+    auto expectation = text_at(parse_object(ask(plugin->plan, bytes(text))), "expectation");
+    result["expectation"] = when.empty() ? expectation : "On " + when + ": " + expectation;
+    result["assertion_id"] = id;
+    result["use"] = use;
+    result.emplace("detail", "");
+    result.emplace("events", json::array());
+    return result;
+}
+
+/// Why a trial whose assertions all passed still proves nothing, if it does not.
+std::optional<json::object> find_doubt(const json::object& scenario, const Ledger& ledger) {
+    for (const auto& condition : array_at(scenario, "conditions")) {
+        if (const auto result = judge_assertion(condition.as_object(), ledger); result.at("outcome") != "passed") {
+            return json::object{{"code", result.at("assertion_id")}, {"message", result.at("detail")}};
+        }
+    }
+    const auto& faults = array_at(object_at(scenario, "document"), "faults");
+    const auto evidence = ledger.evidence();
+    std::set<std::int64_t> fired;
+    Evidence(&evidence).for_each("fault", [&](const json::object& event) { fired.insert(integer_at(event, "fault")); });
+    for (std::size_t index = 0; index < faults.size(); ++index) {
+        if (!fired.contains(static_cast<std::int64_t>(index))) {
+            const auto& fault = faults[index].as_object();
+            return json::object{{"code", "fault_never_fired"},
+                                {"message", "the " + text_at(fault, "kind") + " fault at " +
+                                                quote(text_at(fault, "at")) + " (call " +
+                                                std::to_string(integer_at(fault, "nth", 1)) +
+                                                ") never fired, so the trial says nothing about it"}};
+        }
+    }
+    return std::nullopt;
+}
+
+json::object judge_assertions(const Ledger& ledger) {
+    const auto scenario = ledger.fact("scenario");
+    std::map<std::string, std::size_t> counts;
+    json::array results;
+    for (const auto& assertion : array_at(object_at(scenario, "document"), "assertions")) {
+        results.push_back(judge_assertion(assertion.as_object(), ledger));
+        ++counts[text_at(results.back().as_object(), "outcome")];
+    }
+    json::object judgement{{"verdict", overall_verdict(counts)}, {"assertions", std::move(results)}};
+    if (judgement["verdict"] == "passed") {
+        if (auto doubt = find_doubt(scenario, ledger)) {
+            judgement["verdict"] = "inconclusive";
+            judgement["reason"] = std::move(*doubt);
+        }
+    }
+    return judgement;
+}
+
+} // namespace
+
+json::object judge(const Ledger& ledger) {
+    const auto box = ledger.fact("box");
+    const auto trial = ledger.fact("trial");
+    if (!box.empty() && text_at(box, "cleanup") != "confirmed") {
+        return without_assertions("error", "cleanup_not_confirmed", text_at(box, "cleanup_problem"));
+    }
+    if (const auto& stopped = object_at(trial, "stopped"); !stopped.empty()) {
+        return without_assertions(text_at(stopped, "verdict"), text_at(stopped, "code"), text_at(stopped, "message"));
+    }
+    try {
+        return judge_assertions(ledger);
+    } catch (const std::exception& error) {
+        return without_assertions("error", "harness_internal_error", error.what());
+    }
+}
+
+std::string overall_verdict(const std::map<std::string, std::size_t>& counts) {
+    for (const auto& verdict : verdicts) {
+        if (counts.contains(std::string(verdict.name))) {
+            return std::string(verdict.name);
+        }
+    }
+    return "inconclusive";
+}
+
+int exit_code_for(std::string_view verdict) {
+    const auto* found = std::ranges::find(verdicts, verdict, &Verdict::name);
+    return (found != verdicts.end() ? *found : verdicts.front()).exit_code;
+}
+
+} // namespace crashlab

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <map>
+
+#include "core/evidence/ledger.hpp"
+
+namespace crashlab {
+
+/// Gives the `judgement` fact, from the ledger alone.
+json::object judge(const Ledger& ledger);
+
+/// The verdict over several trials, from how many had each.
+std::string overall_verdict(const std::map<std::string, std::size_t>& counts);
+
+int exit_code_for(std::string_view verdict);
+
+} // namespace crashlab

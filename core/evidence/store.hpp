@@ -1,0 +1,37 @@
+#pragma once
+
+#include <crashlab/descriptor.hpp>
+
+#include "core/base/system.hpp"
+#include "core/evidence/ledger.hpp"
+
+namespace crashlab {
+
+/// A directory that this run made, and that only its user can read.
+class OutputDirectory {
+  public:
+    /// Refuses a path that exists.
+    explicit OutputDirectory(fs::path path);
+
+    /// A new one under `crashlab-runs/`.
+    static OutputDirectory fresh();
+
+    /// The file appears whole, or not at all.
+    void publish(const std::string& name, std::string_view content) const;
+    /// For a file that a later, published one vouches for.
+    void write(const std::string& name, const std::function<void(int descriptor)>& fill) const;
+
+    [[nodiscard]] const fs::path& path() const { return path_; }
+
+  private:
+    fs::path path_;
+    Descriptor directory_;
+};
+
+/// Writes the ledger and its reports, and gives the summary.
+json::object store_trial(Ledger& ledger, const OutputDirectory& directory);
+
+/// Reads a stored ledger and its blobs. Refuses any that differs from its recorded hash.
+Ledger load_ledger(const fs::path& directory, std::string_view sha256);
+
+} // namespace crashlab

@@ -1,0 +1,261 @@
+#include "core/gateway/dispatcher.hpp"
+
+#include <charconv>
+#include <ctime>
+
+#include "core/base/sha256.hpp"
+
+namespace crashlab {
+namespace {
+
+constexpr std::chrono::seconds time_to_settle{30};
+constexpr const char* http_date = "%a, %d %b %Y %H:%M:%S GMT";
+/// The sort of page that a proxy puts in place of a reply.
+constexpr const char* garbage_body = "<!DOCTYPE html>\n<html><body><p>One moment, please.</p></body></html>\n";
+
+std::string retry_after_header(std::chrono::seconds wait, bool as_date) {
+    using Clock = std::chrono::system_clock;
+    if (!as_date) {
+        return std::to_string(wait.count());
+    }
+    const auto moment = Clock::to_time_t(std::chrono::ceil<std::chrono::seconds>(Clock::now() + wait));
+    std::tm parts{};
+    std::array<char, 64> text{};
+    return {text.data(), std::strftime(text.data(), text.size(), http_date, ::gmtime_r(&moment, &parts))};
+}
+
+/// The wait, in seconds from now, that a Retry-After value asks for.
+std::optional<double> seconds_asked(const std::string& value) {
+    if (std::tm parts{}; ::strptime(value.c_str(), http_date, &parts) != nullptr) {
+        const auto wait = std::chrono::system_clock::from_time_t(::timegm(&parts)) - std::chrono::system_clock::now();
+        return std::chrono::duration<double>(wait).count();
+    }
+    unsigned seconds = 0;
+    const bool is_number = std::from_chars(value.data(), value.data() + value.size(), seconds).ec == std::errc();
+    return is_number ? std::optional<double>(seconds) : std::nullopt;
+}
+
+/// The hashes of the needles that the request holds, as sent or as the fixture decoded it.
+json::array find_needles(const std::set<std::string>& needles, const HttpRequest& request, const json::value& data) {
+    std::string head = request.method + " " + request.target + "\n" + json::serialize(data);
+    for (const auto& [name, value] : request.headers) {
+        head.append("\n").append(name).append(": ").append(value);
+    }
+    json::array found;
+    for (const auto& needle : needles) {
+        if (head.find(needle) != std::string::npos || request.body.find(needle) != std::string::npos) {
+            found.emplace_back(Sha256().add(needle).hex());
+        }
+    }
+    return found;
+}
+
+} // namespace
+
+void Dispatcher::open_fixtures() {
+    for (const auto& fixture : scene_.plan.fixtures) {
+        lanes_.push_back({fixture.name, std::make_unique<FixtureInstance>(fixture, scene_.loop, put_file_)});
+    }
+}
+
+void Dispatcher::dispatch(std::size_t fixture, std::shared_ptr<const HttpRequest> request,
+                          std::shared_ptr<Responder> client) {
+    Call call{.lane = &lanes_.at(fixture),
+              .request = std::move(request),
+              .client = std::move(client),
+              .start = scene_.starts};
+    if (call.lane->blocked) {
+        call.lane->waiting.push_back(std::move(call));
+    } else {
+        admit(std::move(call));
+    }
+}
+
+void Dispatcher::admit(Call call) {
+    auto& lane = *call.lane;
+    const auto* fault = record(call);
+    Then after_reply;
+    if (!lane.late.empty()) {
+        lane.blocked = true;
+        after_reply = [this, &lane, late = std::make_shared<std::deque<Call>>(std::exchange(lane.late, {}))] {
+            handle_in_turn(late, [this, &lane] { unblock(lane); });
+        };
+    }
+    if (fault != nullptr) {
+        inject(
+            call, *fault, after_reply ? after_reply : [] {});
+        return;
+    }
+    auto target = target_for(call);
+    if (after_reply) {
+        target.on_end = [after_reply](const HttpResponse& /*reply*/) { after_reply(); };
+    }
+    lane.fixture->handle(*call.request, std::move(target));
+}
+
+const Fault* Dispatcher::record(Call& call) {
+    const auto& request = *call.request;
+    auto& redactor = scene_.redactor;
+    auto named = call.lane->fixture->name_point(request);
+    auto& data = named.emplace("data", json::object()).first->value();
+    json::object details{{"method", request.method}, {"host", request.host}};
+    if (!scene_.plan.needles.empty()) {
+        details["needles"] = find_needles(scene_.plan.needles, request, data);
+    }
+    json::object headers;
+    for (const auto& [name, value] : request.headers) {
+        auto key = name;
+        std::ranges::transform(key, key.begin(), ascii_lower);
+        const auto earlier = text_at(headers, key);
+        headers[key] = earlier + (earlier.empty() ? "" : ", ") + redactor.named_value(name, value);
+    }
+    details["target"] = redactor.target(request.target);
+    details["headers"] = std::move(headers);
+    redactor.fields(data, request.target);
+    details["data"] = std::move(data);
+    call.point = call.lane->name + " " + text_at(named, "point");
+    const auto reached = scene_.reach(call.point, std::move(details));
+    call.seq = reached.seq;
+    return reached.fault;
+}
+
+void Dispatcher::inject(const Call& call, const Fault& fault, const Then& then) {
+    const auto show_then = [this, call, &fault, then](const HttpResponse& real) {
+        show(call, fault, real);
+        then();
+    };
+    switch (fault.effect) {
+    case Effect::applied:
+        handle_unseen(call, show_then);
+        return;
+    case Effect::twice:
+        handle_unseen(call, [this, call, show_then](const HttpResponse& /*first*/) { handle_unseen(call, show_then); });
+        return;
+    case Effect::late:
+        call.lane->late.push_back(call);
+        break;
+    case Effect::last:
+        last_.push_back(call);
+        break;
+    case Effect::skipped:
+        break;
+    }
+    show_then({});
+}
+
+void Dispatcher::show(const Call& call, const Fault& fault, const HttpResponse& real) {
+    switch (fault.kind) {
+    case FaultKind::status: {
+        auto target = target_for(call);
+        target.on_head = [&fault, record_head = target.on_head](HttpResponse& head) {
+            if (fault.retry_after) {
+                head.headers.emplace_back("Retry-After",
+                                          retry_after_header(*fault.retry_after, fault.retry_after_as_date));
+            }
+            record_head(head);
+        };
+        call.lane->fixture->refuse(*call.request, fault.code, std::move(target));
+        break;
+    }
+    case FaultKind::delay:
+        scene_.loop.after(fault.delay, [this, call, real] {
+            if (!call.client->gone()) {
+                record_reply(call, real);
+            }
+            call.client->send(real);
+        });
+        break;
+    case FaultKind::truncate:
+        record_reply(call, real);
+        call.client->send_cut(real);
+        break;
+    case FaultKind::garbage:
+        record_reply(call, real);
+        call.client->send({real.status, real.headers, garbage_body});
+        break;
+    case FaultKind::reset:
+        call.client->drop();
+        break;
+    case FaultKind::kill:
+        if (call.start == scene_.starts) {
+            scene_.kill_agent();
+        }
+        break;
+    case FaultKind::hang:
+    case FaultKind::disk_error:
+        break;
+    }
+}
+
+ReplyTarget Dispatcher::target_for(const Call& call) {
+    return {.on_effect =
+                [this, call](json::value data) {
+                    scene_.redactor.fields(data, call.request->target);
+                    scene_.record("effect", {{"call", call.seq}, {"point", call.point}, {"data", std::move(data)}});
+                },
+            .client = call.client,
+            .on_head = [this, call](const HttpResponse& head) { record_reply(call, head); }};
+}
+
+void Dispatcher::record_reply(const Call& call, const HttpResponse& head) {
+    json::object reply{{"call", call.seq}, {"point", call.point}, {"status", head.status}};
+    for (const auto& [name, value] : head.headers) {
+        if (const auto wait = equals_ignoring_case(name, "retry-after") ? seconds_asked(value) : std::nullopt) {
+            reply["retry_after"] = *wait;
+        }
+    }
+    scene_.record("reply", reply);
+}
+
+void Dispatcher::handle_unseen(const Call& call, std::function<void(const HttpResponse&)> then) {
+    call.lane->fixture->handle(*call.request, {.on_effect = target_for(call).on_effect, .on_end = std::move(then)});
+}
+
+void Dispatcher::handle_in_turn(const std::shared_ptr<std::deque<Call>>& calls, const Then& then) {
+    if (calls->empty()) {
+        then();
+        return;
+    }
+    const auto call = std::move(calls->front());
+    calls->pop_front();
+    handle_unseen(call, [this, calls, then](const HttpResponse& /*reply*/) { handle_in_turn(calls, then); });
+}
+
+void Dispatcher::unblock(Lane& lane) {
+    lane.blocked = false;
+    while (!lane.blocked && !lane.waiting.empty()) {
+        auto call = std::move(lane.waiting.front());
+        lane.waiting.pop_front();
+        admit(std::move(call));
+    }
+}
+
+void Dispatcher::settle() {
+    const auto idle = [this] {
+        return std::ranges::none_of(lanes_, [](const Lane& lane) { return lane.fixture->busy(); });
+    };
+    if (!scene_.loop.run_until(idle, Loop::Clock::now() + time_to_settle)) {
+        throw failure("fixture_failed", "a fixture was still working on a request 30 s after the agent ended");
+    }
+}
+
+void Dispatcher::finish() {
+    for (auto& lane : lanes_) {
+        lane.fixture->cancel_replies();
+    }
+    settle();
+    for (auto& lane : lanes_) {
+        std::ranges::move(lane.late, std::back_inserter(last_));
+    }
+    std::ranges::sort(last_, {}, &Call::seq);
+    handle_in_turn(std::make_shared<std::deque<Call>>(std::exchange(last_, {})), [] {});
+    settle();
+
+    json::object states;
+    for (auto& lane : lanes_) {
+        states[lane.name] = lane.fixture->close();
+    }
+    scene_.ledger.set_fact("fixtures", states);
+}
+
+} // namespace crashlab

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <list>
+
+#include "core/gateway/http.hpp"
+#include "core/scenario/plan.hpp"
+
+namespace crashlab {
+
+/// Where a fixture's answer to one request goes.
+struct ReplyTarget {
+    std::function<void(json::value data)> on_effect;
+    /// If set, gets the reply as it is made. Otherwise the reply is only collected.
+    std::shared_ptr<Responder> client;
+    /// Sees the head just before the client does.
+    std::function<void(HttpResponse&)> on_head;
+    /// Gets what was collected. Runs from the loop, never from inside the fixture.
+    std::function<void(const HttpResponse&)> on_end;
+};
+
+/// One fixture in one trial, behind its C table.
+class FixtureInstance {
+  public:
+    using PutFile = std::function<void(std::string_view path, std::string_view content)>;
+
+    FixtureInstance(const FixturePlan& plan, Loop& loop, PutFile put_file);
+    FixtureInstance(const FixtureInstance&) = delete;
+    FixtureInstance& operator=(const FixtureInstance&) = delete;
+    ~FixtureInstance();
+
+    /// Gives `{point, data}`.
+    json::object name_point(const HttpRequest& request);
+    void handle(const HttpRequest& request, ReplyTarget target);
+    void refuse(const HttpRequest& request, int status, ReplyTarget target);
+    /// Gives its final state.
+    json::object close();
+
+    /// True while a reply is unfinished, or its `on_end` has yet to run.
+    [[nodiscard]] bool busy() const { return !exchanges_.empty() || endings_due_ > 0; }
+    /// Tells the fixture that nobody is left to read its replies.
+    void cancel_replies() { cancelled_ = true; }
+
+  private:
+    struct Exchange;
+
+    const crashlab_reply* open_exchange(ReplyTarget target);
+    /// Runs host code that the fixture called. An exception may not cross it, so one is thrown from the loop.
+    void guard(const std::function<void()>& work) noexcept;
+    template <typename Function, typename... Arguments>
+    std::string call(Function function, Arguments... arguments);
+
+    const FixturePlan& plan_;
+    Loop& loop_;
+    PutFile put_file_;
+    crashlab_trial services_;
+    void* instance_ = nullptr;
+    bool open_ = false;
+    bool cancelled_ = false;
+    std::list<Exchange> exchanges_;
+    std::size_t endings_due_ = 0;
+};
+
+} // namespace crashlab

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <chrono>
+#include <crashlab/json.hpp>
+#include <optional>
+
+namespace crashlab {
+
+enum class FaultKind : std::uint8_t { status, reset, hang, delay, truncate, garbage, disk_error, kill };
+enum class Effect : std::uint8_t { skipped, applied, late, last, twice };
+
+struct Fault {
+    /// Its place in the scenario.
+    std::size_t index = 0;
+    std::string at;
+    FaultKind kind{};
+    Effect effect{};
+    std::int64_t nth = 1;
+    std::int64_t times = 1;
+    /// The HTTP status or the errno.
+    int code = 0;
+    std::optional<std::chrono::seconds> retry_after;
+    bool retry_after_as_date = false;
+    std::chrono::milliseconds delay{};
+};
+
+std::string_view name_of(FaultKind kind);
+std::string_view name_of(Effect effect);
+
+/// `written` has passed the schema. Refuses settings that make no sense together.
+Fault parse_fault(const json::object& written, std::size_t index);
+
+} // namespace crashlab

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "core/loader/loader.hpp"
+#include "core/scenario/fault.hpp"
+#include "core/scenario/source.hpp"
+
+namespace crashlab {
+
+/// Where every served name resolves to inside a box.
+inline constexpr std::string_view gateway_address = "127.77.0.1";
+
+struct Limits {
+    std::chrono::milliseconds timeout = std::chrono::minutes(2);
+    std::int64_t memory = std::int64_t{2} << 30U;
+    std::int64_t output = std::int64_t{16} << 20U;
+    std::int64_t workspace = std::int64_t{1} << 30U;
+    std::int64_t processes = 512;
+    double cpus = 2;
+    /// Bounds the lab's own memory, whatever the agent sends.
+    std::int64_t ledger = std::int64_t{256} << 20U;
+
+    [[nodiscard]] json::object to_json() const;
+};
+
+/// A program, and all that its box must hold.
+struct Launch {
+    std::vector<std::string> argv;
+    json::object env;
+    /// File entries with absolute paths.
+    json::array files;
+    /// `[{source, target}]`
+    json::array mounts;
+    /// File entries relative to the workspace.
+    json::array workspace;
+    /// CA bundles that programs in the box read in place of the system's.
+    std::set<std::string> trust_stores;
+    /// How to install the program, if its absence is `unsupported`.
+    std::string missing;
+};
+
+struct FixturePlan {
+    std::string name;
+    Plugin<crashlab_fixture> plugin;
+    std::string config;
+};
+
+/// An address and port on which a box reaches the gateway.
+using Endpoint = std::pair<std::string, int>;
+
+/// A checked scenario: all that a trial needs. Shared by its trials, and never changed by them.
+struct Plan {
+    std::string id;
+    /// The ledger's `scenario` fact.
+    json::object record;
+    /// Set when the scenario is well formed but cannot run.
+    std::optional<Problem> refusal;
+    std::vector<std::string> notes;
+    std::set<const crashlab_plugin*> plugins;
+
+    Limits limits;
+    /// The translation's options, if it has any.
+    json::object options;
+    Launch agent;
+    std::int64_t restarts = 0;
+    std::string success_pattern;
+    std::string failure_pattern;
+
+    std::vector<FixturePlan> fixtures;
+    /// The index of the fixture that answers under each name.
+    std::map<std::string, std::size_t, std::less<>> hosts;
+    std::set<Endpoint> endpoints;
+    bool serves_tls = false;
+    std::vector<std::string> points;
+
+    std::vector<Fault> faults;
+    std::set<std::string> disk_patterns;
+    std::vector<std::string> protected_globs;
+    /// What the assertions want read, as in their plans.
+    json::array reads;
+    /// Texts to look for in requests and files.
+    std::set<std::string> needles;
+};
+
+/// Checks everything that can be checked before a box is made. Throws ScenarioError.
+Plan make_plan(const Source& source, const ScenarioOptions& options);
+
+} // namespace crashlab

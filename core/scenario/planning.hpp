@@ -1,0 +1,27 @@
+#pragma once
+
+#include "core/scenario/plan.hpp"
+#include "core/scenario/project.hpp"
+
+// The steps of `make_plan`. Each throws a Problem whose pointer is relative to the whole document.
+namespace crashlab {
+
+struct Planning {
+    const Source& source;
+    const ProjectFiles& project;
+    Plan& plan;
+    /// What adapters are told about the fixtures.
+    json::array fixtures;
+
+    /// Checks the table at `pointer` against a plugin's schema together with the host's own keys there, which
+    /// are at `common` in the scenario schema. Gives the plugin's share of the table.
+    [[nodiscard]] json::object settings_for(const char* schema, const json::object& table, const std::string& pointer,
+                                            std::string_view common) const;
+};
+
+void plan_fixtures(Planning& planning);
+void plan_agent(Planning& planning, const ProjectFiles& agent_project);
+/// Gives the assertions as written, with every id and the added ones.
+json::array plan_assertions(Planning& planning);
+
+} // namespace crashlab

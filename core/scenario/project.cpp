@@ -1,0 +1,153 @@
+#include "core/scenario/project.hpp"
+
+#include <crashlab/boundary.hpp>
+
+#include "core/base/spelling.hpp"
+#include "core/scenario/git.hpp"
+
+namespace crashlab {
+namespace {
+
+constexpr std::size_t max_listed_files = 200'000;
+constexpr std::size_t max_read_bytes = std::size_t{64} << 20U;
+
+bool holds_home(const fs::path& directory) {
+    const char* home = ::secure_getenv("HOME");
+    std::error_code missing;
+    return !directory.has_relative_path() || (home != nullptr && is_within(fs::canonical(home, missing), directory));
+}
+
+std::string suggest_neighbour(const fs::path& missing) {
+    std::error_code unreadable;
+    for (const auto& entry : fs::directory_iterator(missing.parent_path(), unreadable)) {
+        if (edit_distance(entry.path().filename().native(), missing.filename().native()) <= 2) {
+            return "; did you mean " + quote(entry.path().filename().native()) + "?";
+        }
+    }
+    return "";
+}
+
+/// Walks one directory, leaving out what may hold a credential.
+struct Listing {
+    fs::path own_repository;
+    std::set<fs::path> ignored;
+    json::array entries;
+    std::vector<std::string> left_out;
+
+    void add_directory(const fs::path& directory, const std::string& prefix) {
+        std::vector<fs::directory_entry> children(fs::directory_iterator(directory), {});
+        std::ranges::sort(
+            children, {}, [](const auto& child) -> const auto& { return child.path().native(); });
+        for (const auto& child : children) {
+            add(child, prefix + child.path().filename().string());
+        }
+    }
+
+    void add(const fs::directory_entry& child, const std::string& path) {
+        const bool special = !child.is_symlink() && !child.is_directory() && !child.is_regular_file();
+        if (special || child.path().filename().string().starts_with(".env") || child.path() == own_repository ||
+            ignored.contains(child.path())) {
+            left_out.push_back(path);
+        } else if (entries.size() >= max_listed_files) {
+            throw invalid("holds more than " + std::to_string(max_listed_files) + " files");
+        } else if (to_utf8(child.path().native()) != child.path().native()) {
+            throw invalid("the name " + quote(path) + " is not UTF-8; rename it");
+        } else if (child.is_symlink()) {
+            entries.push_back(json::object{{"path", path}, {"link", to_utf8(fs::read_symlink(child).native())}});
+        } else if (child.is_regular_file()) {
+            entries.push_back(source_entry(path, child));
+        } else {
+            entries.push_back(json::object{{"path", path}, {"directory", true}});
+            if (fs::exists(child.path() / ".git")) {
+                ignored.merge(git_ignored_in(child));
+            }
+            add_directory(child, path + "/");
+        }
+    }
+};
+
+} // namespace
+
+json::object source_entry(const std::string& path, const fs::path& source) {
+    const bool executable = (fs::status(source).permissions() & fs::perms::owner_exec) != fs::perms::none;
+    return {{"path", path}, {"source", source.string()}, {"executable", executable}};
+}
+
+ProjectFiles::ProjectFiles(const fs::path& directory, const std::vector<std::string>& granted,
+                           std::vector<std::string>& notes)
+    : directory_(fs::canonical(directory)),
+      notes_(notes), table_{sizeof(crashlab_project), this,
+                            [](void* self, crashlab_bytes path, crashlab_sink sink) {
+                                return answer(sink, [&] {
+                                    return read_file(static_cast<ProjectFiles*>(self)->resolve(view(path)),
+                                                     max_read_bytes);
+                                });
+                            },
+                            [](void* self, crashlab_bytes path, crashlab_sink sink) {
+                                return answer(sink, [&] { return static_cast<ProjectFiles*>(self)->list(view(path)); });
+                            }} {
+    const auto work_tree = find_work_tree(directory_);
+    root_ = work_tree && !holds_home(*work_tree) ? *work_tree : directory_;
+    root_holds_home_ = holds_home(root_);
+    for (const auto& path : granted) {
+        granted_.push_back(fs::canonical(path));
+    }
+}
+
+bool ProjectFiles::allows(const fs::path& canonical) const {
+    if (std::ranges::any_of(granted_, [&](const auto& path) { return is_within(canonical, path); })) {
+        return true;
+    }
+    // A scenario saved in the home directory does not get the keys kept there.
+    const auto hidden = [](const fs::path& name) { return name.string().starts_with('.'); };
+    return is_within(canonical, root_) &&
+           (!root_holds_home_ ||
+            (!holds_home(canonical) && std::ranges::none_of(canonical.lexically_relative(root_), hidden)));
+}
+
+fs::path ProjectFiles::resolve(std::string_view written) const {
+    if (written.find('\0') != std::string_view::npos) {
+        throw invalid("a path cannot hold a NUL");
+    }
+    std::error_code error;
+    auto path = fs::weakly_canonical(directory_ / written, error);
+    if (error) {
+        throw invalid("cannot reach " + quote(written) + ": " + error.message());
+    }
+    if (!allows(path)) {
+        throw invalid(quote(written) + " is outside the scenario's project, " + root_.string() +
+                      "; to allow it, add --allow-read " +
+                      (fs::is_directory(path, error) ? path : path.parent_path()).string());
+    }
+    if (!fs::exists(path, error)) {
+        throw invalid(quote(written) + " does not exist (paths are relative to " + directory_.string() + ")" +
+                      suggest_neighbour(path));
+    }
+    return path;
+}
+
+json::array ProjectFiles::list(std::string_view written) const {
+    constexpr std::size_t most_named = 5;
+    const auto directory = resolve(written);
+    if (!fs::is_directory(directory)) {
+        throw invalid(quote(written) + " is not a directory");
+    }
+    Listing listing{.own_repository = root_ / ".git"};
+    try {
+        if (find_work_tree(directory)) {
+            listing.ignored = git_ignored_in(directory);
+        }
+        listing.add_directory(directory, "");
+    } catch (const fs::filesystem_error& error) {
+        throw invalid("cannot read " + error.path1().string() + ": " + error.code().message());
+    }
+    if (const auto count = listing.left_out.size(); count > 0) {
+        listing.left_out.resize(std::min(count, most_named));
+        notes_.push_back(to_utf8(quote(written) + " is copied without its .env*, git-ignored and special files: " +
+                                 join(listing.left_out, ", ") +
+                                 (count > most_named ? " and " + std::to_string(count - most_named) + " more" : "")));
+    }
+    return std::move(listing.entries);
+}
+
+} // namespace crashlab

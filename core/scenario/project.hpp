@@ -1,0 +1,44 @@
+#pragma once
+
+#include <crashlab/abi/host.h>
+
+#include <crashlab/json.hpp>
+
+#include "core/base/system.hpp"
+
+namespace crashlab {
+
+/// The host files that one scenario may name: its git work tree or its own directory, and whatever the
+/// command line grants.
+class ProjectFiles {
+  public:
+    /// `notes` gets a line for whatever is left out of a directory.
+    ProjectFiles(const fs::path& directory, const std::vector<std::string>& granted, std::vector<std::string>& notes);
+    ProjectFiles(const ProjectFiles&) = delete;
+    ProjectFiles& operator=(const ProjectFiles&) = delete;
+    ~ProjectFiles() = default;
+
+    /// Gives the canonical path, or refuses one that is missing or out of bounds.
+    [[nodiscard]] fs::path resolve(std::string_view written) const;
+    [[nodiscard]] bool allows(const fs::path& canonical) const;
+
+    /// File entries relative to the directory. Links stay links, so none is followed on the host.
+    [[nodiscard]] json::array list(std::string_view written) const;
+
+    [[nodiscard]] const fs::path& directory() const { return directory_; }
+    [[nodiscard]] const fs::path& root() const { return root_; }
+    [[nodiscard]] const crashlab_project* table() const { return &table_; }
+
+  private:
+    fs::path directory_;
+    fs::path root_;
+    bool root_holds_home_ = false;
+    std::vector<fs::path> granted_;
+    std::vector<std::string>& notes_;
+    crashlab_project table_;
+};
+
+/// The file entry that copies one regular file.
+json::object source_entry(const std::string& path, const fs::path& source);
+
+} // namespace crashlab

@@ -1,0 +1,130 @@
+#include "core/scenario/selection.hpp"
+
+#include <crashlab/abi/host.h>
+
+#include <crashlab/text.hpp>
+
+#include "core/base/defaults.hpp"
+#include "core/base/regex.hpp"
+#include "core/base/spelling.hpp"
+#include "core/scenario/source.hpp"
+
+namespace crashlab {
+namespace {
+
+constexpr std::string_view builtin_prefix = "builtin:";
+
+/// The index gives the built-ins' files in the order in which they are listed.
+std::vector<ScenarioFile> builtin_files() {
+    std::vector<ScenarioFile> files;
+    const auto index = read_file(builtin_directory() / "index.txt", max_scenario_bytes);
+    for (const auto line : split(index, '\n')) {
+        if (!line.empty()) {
+            files.push_back({std::string(builtin_prefix) + fs::path(line).stem().string(), builtin_directory() / line});
+        }
+    }
+    return files;
+}
+
+ScenarioFile find_builtin(const std::string& name) {
+    const auto files = builtin_files();
+    if (const auto found = std::ranges::find(files, name, &ScenarioFile::name); found != files.end()) {
+        return *found;
+    }
+    auto problem = invalid("there is no " + quote(name) + suggest(name, builtin_scenarios()));
+    problem.details["issues"] =
+        json::array(1, json::object{{"code", "unknown_builtin"}, {"path", "$"}, {"message", to_utf8(problem.what())}});
+    throw Problem(std::move(problem));
+}
+
+/// Generous on purpose: a broken scenario must be reported, not passed over as some other file.
+bool looks_like_scenario(const fs::path& path) {
+    const bool toml = equals_ignoring_case(path.extension().native(), ".toml");
+    if (!toml &&
+        (!equals_ignoring_case(path.extension().native(), ".json") || fs::file_size(path) > max_scenario_bytes)) {
+        return false;
+    }
+    const auto text = read_file(path, max_scenario_bytes);
+    if (!toml) {
+        return path.filename() != defaults::result_file && text.find(defaults::format_marker) != std::string::npos;
+    }
+    return text.find('\0') != std::string::npos ||
+           regex_search(R"((?mi)^\W*(agent|fixtures|faults|assertions)["' \t]*[\].=])", text);
+}
+
+bool holds_no_scenarios(const fs::path& directory) {
+    const auto name = directory.filename().string();
+    return name.starts_with('.') || name == "node_modules" || name == "crashlab-runs" ||
+           fs::exists(directory / "pyvenv.cfg");
+}
+
+std::vector<ScenarioFile> find_in(const fs::path& directory) {
+    std::vector<ScenarioFile> files;
+    for (auto entry = fs::recursive_directory_iterator(directory); entry != fs::end(entry); ++entry) {
+        if (entry->is_directory()) {
+            if (holds_no_scenarios(entry->path())) {
+                entry.disable_recursion_pending();
+            }
+        } else if (!entry->is_regular_file() || entry->path().filename().string().starts_with('.')) {
+            continue;
+        } else if (looks_like_scenario(entry->path())) {
+            files.push_back({entry->path(), entry->path()});
+        } else if (entry->path().extension() == ".toml") {
+            log_line(CRASHLAB_LOG_INFO, entry->path().string() + " is not a scenario, and is left out");
+        }
+    }
+    if (files.empty()) {
+        throw ScenarioError({{directory, 0, "", "this directory holds no scenario"}});
+    }
+    std::ranges::sort(files, {}, &ScenarioFile::name);
+    return files;
+}
+
+} // namespace
+
+std::vector<std::string> builtin_scenarios() {
+    std::vector<std::string> names;
+    for (const auto& file : builtin_files()) {
+        names.push_back(file.name);
+    }
+    return names;
+}
+
+std::vector<ScenarioFile> select_scenarios(const std::vector<std::string>& arguments) {
+    std::vector<ScenarioFile> files;
+    for (const auto& argument : arguments) {
+        if (argument.starts_with(builtin_prefix)) {
+            files.push_back(find_builtin(argument));
+        } else if (fs::is_directory(argument)) {
+            std::ranges::move(find_in(argument), std::back_inserter(files));
+        } else {
+            files.push_back({argument, argument});
+        }
+    }
+    return files;
+}
+
+std::vector<Plan> plan_scenarios(const std::vector<std::string>& arguments, const ScenarioOptions& options) {
+    std::vector<Plan> plans;
+    std::vector<ScenarioError::Issue> issues;
+    std::set<std::string> noted;
+    for (const auto& file : select_scenarios(arguments)) {
+        try {
+            plans.push_back(make_plan(read_source(file.name, file.path, options), options));
+        } catch (const ScenarioError& error) {
+            std::ranges::copy(error.issues(), std::back_inserter(issues));
+            continue;
+        }
+        for (const auto& note : plans.back().notes) {
+            if (noted.insert(note).second) {
+                log_line(CRASHLAB_LOG_INFO, "note: " + note);
+            }
+        }
+    }
+    if (!issues.empty()) {
+        throw ScenarioError(std::move(issues));
+    }
+    return plans;
+}
+
+} // namespace crashlab

@@ -1,0 +1,134 @@
+#include "core/trial/box.hpp"
+
+#include <crashlab/boundary.hpp>
+
+namespace crashlab {
+namespace {
+
+constexpr std::int64_t put_size = std::int64_t{256} << 10U;
+
+json::object box_limits(const Plan& plan) {
+    json::object limits{{"memory", plan.limits.memory},
+                        {"workspace", plan.limits.workspace},
+                        {"processes", plan.limits.processes},
+                        {"cpus", plan.limits.cpus}};
+    for (const auto* key : {"open_files", "file_size"}) {
+        if (const auto* value = plan.options.if_contains(key)) {
+            limits[key] = *value;
+        }
+    }
+    return limits;
+}
+
+} // namespace
+
+std::vector<std::string> find_weak_controls(const json::object& controls) {
+    static const json::object promised{{"uid", 65532},
+                                       {"gid", 65532},
+                                       {"capabilities", "0000000000000000"},
+                                       {"no_new_privileges", true},
+                                       {"seccomp", 2},
+                                       {"root_write_denied", true},
+                                       {"network_denied", true},
+                                       {"interfaces_up", 0},
+                                       {"environment_inherited", false}};
+    std::vector<std::string> weak;
+    for (const auto& control : promised) {
+        const auto* measured = controls.if_contains(control.key());
+        if (measured == nullptr || *measured != control.value()) {
+            weak.push_back(std::string(control.key()) + " is " +
+                           (measured != nullptr ? json::serialize(*measured) : "unmeasured"));
+        }
+    }
+    return weak;
+}
+
+Box::Box(Loop& loop, Plugin<crashlab_backend> backend, const Plan& plan, const Launch& launch, const Inputs& inputs)
+    : backend_(backend), plan_(plan), inputs_(inputs) {
+    const json::object specification{{"supervisor", supervisor_path().string()},
+                                     {"limits", box_limits(plan)},
+                                     {"nested", false},
+                                     {"files", inputs.files()},
+                                     {"mounts", launch.mounts}};
+    std::int32_t socket = -1;
+    const auto description =
+        ask(backend->open, bytes(json::serialize(specification)), inputs.descriptor(), &handle_, &socket);
+    try {
+        channel_ = std::make_unique<Channel>(loop, Descriptor(socket));
+        record_ = parse_object(description);
+    } catch (...) {
+        remove();
+        throw;
+    }
+    record_["backend"] = backend.entry->id;
+    record_["nested"] = false;
+}
+
+void Box::set_up() {
+    auto enforcement = object_at(record_, "enforcement");
+    json::array left_over;
+    for (const auto* limit : {"memory", "processes", "cpus"}) {
+        if (!enforcement.contains(limit)) {
+            left_over.emplace_back(limit);
+        }
+    }
+    const auto measured =
+        channel_->call(Op::setup, {{"limits", box_limits(plan_)}, {"enforce", left_over}, {"nested", false}});
+    for (const auto& held : object_at(measured, "enforcement")) {
+        enforcement.emplace(held.key(), held.value());
+    }
+    enforcement["time"] = "lab-timer";
+    enforcement["output"] = "lab-count";
+    auto weak = find_weak_controls(object_at(measured, "controls"));
+    for (const auto* limit : {"memory", "processes", "cpus", "workspace"}) {
+        if (!enforcement.contains(limit)) {
+            weak.push_back(std::string("nothing holds the limit on ") + limit);
+        }
+    }
+    record_["enforcement"] = std::move(enforcement);
+    record_["controls"] = object_at(measured, "controls");
+    if (!weak.empty()) {
+        throw failure("observed_guest_controls_mismatch", "the box is weaker than it must be: " + join(weak, ", "));
+    }
+    for (const auto& entry : inputs_.workspace()) {
+        put_entry(entry.as_object());
+    }
+}
+
+void Box::put_entry(const json::object& entry) {
+    auto fields = entry;
+    fields.erase("offset");
+    fields.erase("size");
+    const auto size = integer_at(entry, "size");
+    for (std::int64_t sent = 0; sent == 0 || sent < size; sent += put_size) {
+        channel_->post(Op::put, fields,
+                       inputs_.read(integer_at(entry, "offset") + sent, std::min(put_size, size - sent)));
+        channel_->throttle();
+        fields["append"] = true;
+    }
+}
+
+void Box::put_file(std::string_view path, std::string_view content) {
+    // The agent may have filled the disk or locked the directory, which is no failure of the lab.
+    const auto ignore_answer = [this](const Frame& frame) { channel_->forget(frame.id); };
+    for (std::size_t sent = 0; sent == 0 || sent < content.size(); sent += put_size) {
+        channel_->open(Op::put, {{"path", path}, {"append", sent > 0}}, ignore_answer, content.substr(sent, put_size));
+    }
+}
+
+void Box::remove() noexcept {
+    if (handle_ == nullptr) {
+        return;
+    }
+    channel_.reset();
+    try {
+        out_of_memory_ =
+            flag_at(parse_object(ask(backend_->close, std::exchange(handle_, nullptr))), "memory_exceeded");
+        record_["cleanup"] = "confirmed";
+    } catch (const std::exception& error) {
+        record_["cleanup"] = "failed";
+        record_["cleanup_problem"] = to_utf8(error.what());
+    }
+}
+
+} // namespace crashlab

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "core/trial/channel.hpp"
+#include "core/trial/inputs.hpp"
+
+namespace crashlab {
+
+/// An open box, removed when this goes.
+class Box {
+  public:
+    Box(Loop& loop, Plugin<crashlab_backend> backend, const Plan& plan, const Launch& launch, const Inputs& inputs);
+    Box(const Box&) = delete;
+    Box& operator=(const Box&) = delete;
+    ~Box() { remove(); }
+
+    /// Measures the controls, refuses a box that is weaker than promised, and fills the workspace.
+    void set_up();
+    void put_file(std::string_view path, std::string_view content);
+    /// The loop must not run again afterwards. Never throws: `record` says how it went.
+    void remove() noexcept;
+
+    [[nodiscard]] Channel& channel() { return *channel_; }
+    /// The ledger's `box` fact.
+    [[nodiscard]] const json::object& record() const { return record_; }
+    /// Known once removed.
+    [[nodiscard]] bool ran_out_of_memory() const { return out_of_memory_; }
+
+  private:
+    void put_entry(const json::object& entry);
+
+    Plugin<crashlab_backend> backend_;
+    const Plan& plan_;
+    const Inputs& inputs_;
+    void* handle_ = nullptr;
+    std::unique_ptr<Channel> channel_;
+    json::object record_;
+    bool out_of_memory_ = false;
+};
+
+/// Names each control that does not hold.
+std::vector<std::string> find_weak_controls(const json::object& controls);
+
+} // namespace crashlab

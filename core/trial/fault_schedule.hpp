@@ -1,0 +1,34 @@
+#pragma once
+
+#include <crashlab/patterns.hpp>
+
+#include "core/scenario/fault.hpp"
+
+namespace crashlab {
+
+/// Counts the points of one trial, and says where a fault is due.
+class FaultSchedule {
+  public:
+    explicit FaultSchedule(const std::vector<Fault>& faults) : faults_(faults), matches_(faults.size()) {}
+
+    /// Every fault that matches counts the point, whichever one fires.
+    const Fault* pass(std::string_view point) {
+        const Fault* due = nullptr;
+        for (std::size_t index = 0; index < faults_.size(); ++index) {
+            const auto& fault = faults_[index];
+            if (is_disk_point(fault.at) == is_disk_point(point) && point_matches(fault.at, point)) {
+                const auto count = ++matches_[index];
+                if (due == nullptr && count >= fault.nth && count < fault.nth + fault.times) {
+                    due = &fault;
+                }
+            }
+        }
+        return due;
+    }
+
+  private:
+    const std::vector<Fault>& faults_;
+    std::vector<std::int64_t> matches_;
+};
+
+} // namespace crashlab

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <mutex>
+
+#include "core/evidence/ledger.hpp"
+#include "core/trial/inputs.hpp"
+
+namespace crashlab {
+
+struct TrialOptions {
+    Plugin<crashlab_backend> backend;
+    bool skip = false;
+};
+
+/// Runs the trials of one scenario, from any number of threads.
+class Runner {
+  public:
+    Runner(const Plan& plan, TrialOptions options) : plan_(plan), options_(options) {}
+
+    /// Gives a judged ledger, whatever goes wrong.
+    Ledger run();
+
+    /// What is got ready once, for all trials.
+    struct Prepared {
+        explicit Prepared(const Plan& plan);
+
+        Launch launch;
+        Inputs inputs;
+    };
+
+  private:
+    const Prepared& prepared();
+
+    const Plan& plan_;
+    TrialOptions options_;
+    std::mutex mutex_;
+    std::unique_ptr<Prepared> prepared_;
+};
+
+} // namespace crashlab

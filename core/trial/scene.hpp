@@ -1,0 +1,42 @@
+#pragma once
+
+#include "core/evidence/redactor.hpp"
+#include "core/scenario/plan.hpp"
+#include "core/trial/fault_schedule.hpp"
+#include "core/trial/loop.hpp"
+
+namespace crashlab {
+
+/// What the parts of one running trial share.
+struct Scene {
+    Scene(const Plan& scenario, Ledger& record, Redactor& secrets)
+        : plan(scenario), ledger(record), redactor(secrets), schedule(scenario.faults) {}
+
+    /// A call that has been recorded.
+    struct Call {
+        std::size_t seq;
+        const Fault* fault;
+    };
+
+    /// Records a call, and the fault that is due at it, if any.
+    Call reach(const std::string& point, json::object details);
+    /// Records an event that the agent caused. One that floods the ledger is stopped.
+    std::size_t record(std::string_view type, const json::object& fields);
+    /// Records each destination once.
+    void block(std::string_view destination);
+    /// Marks the trial as over budget, and ends it.
+    void exceed(std::string_view limit);
+
+    const Plan& plan;
+    Ledger& ledger;
+    Redactor& redactor;
+    FaultSchedule schedule;
+    Loop loop;
+    /// Counts from 1 once the agent is running.
+    std::int64_t starts = 0;
+    std::vector<std::string> exceeded;
+    std::set<std::string> blocked;
+    std::function<void()> kill_agent = [] {};
+};
+
+} // namespace crashlab
