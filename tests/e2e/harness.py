@@ -63,6 +63,13 @@ class Run:
     def failed(self):
         return {name for name, outcome in self.outcomes.items() if outcome == "failed"}
 
+    @property
+    def refusal(self):
+        """What the user is told about bad input, for which nothing may have run."""
+        assert self.code == 2, f"not refused, exit {self.code}: {self.stdout}{self.stderr}"
+        assert self.output is None or not self.output.exists(), f"a trial ran: {self.stdout}{self.stderr}"
+        return self.stderr
+
     @cached_property
     def ledger(self):
         path = self.output / "ledger.jsonl"
