@@ -1,10 +1,15 @@
 """A whole trial, from starting the lab to its evidence, against a bare sandbox that starts Python."""
 
 import itertools
+import shlex
 
 from measure import Result, interleaved_medians, peak_megabytes
 
-SANDBOX = ["/usr/bin/bwrap", "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev"]
+# Only what Python needs: binding all of / would slow bwrap down, and flatter us.
+SANDBOX = shlex.split(
+    "/usr/bin/bwrap --unshare-all --ro-bind /usr /usr --symlink usr/lib /lib --symlink usr/lib64 /lib64"
+    " --proc /proc --dev /dev"
+)
 
 
 def run(program, scratch):
