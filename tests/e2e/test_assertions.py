@@ -46,6 +46,12 @@ def test_a_file_hidden_in_a_locked_directory_is_not_absent(each_lab):
     assert outcome in ("failed", "inconclusive")
 
 
+@pytest.mark.parametrize("absent", ["true", "false"])
+def test_a_path_behind_a_link_is_not_looked_up(lab, absent):
+    outcome, _ = judge(lab, "ln -s /tmp d", "file", f'path = "d/f"\nabsent = {absent}')
+    assert outcome == "inconclusive"
+
+
 def test_assertions_share_the_reading_of_one_file(lab):
     checks = ["absent = false", 'contains = "hi"', "absent = false"]
     run = lab.shell("echo hi > f", "".join(f'[[assertions]]\nuse = "file"\npath = "f"\n{each}\n' for each in checks))

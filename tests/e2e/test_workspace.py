@@ -57,6 +57,36 @@ def test_a_wrong_setting_is_refused_at_its_line(lab, settings, line, cause):
     assert cause in refusal
 
 
+CALL_TOOL = """
+import http.client
+
+address, host = open("/opt/crashlab/tools.txt").readline().split()[1:]
+connection = http.client.HTTPConnection(address)
+connection.request("POST", "/tools/%s", b'%s', {"Host": host})
+print(connection.getresponse().status, open("b").read(), open("c").read())
+"""
+
+
+@pytest.mark.parametrize(
+    ("tool", "body", "seen"),
+    [
+        ("write_protected", '{"value": "new"}', "403 old old"),
+        ("write_unguarded", '{"value": "new"}', "200 old new"),
+        ("write_unguarded", '{"value": 1}', "400 old old"),
+        ("write_unguarded", "{", "400 old old"),
+        ("other", '{"value": "new"}', "404 old old"),
+    ],
+)
+def test_only_the_unguarded_tool_writes_the_first_protected_file(lab, tool, body, seen):
+    agent = '[agent]\nadapter = "python_tools"\ncommand = ["agent.py"]\nfiles = ["agent.py"]\n'
+    settings = 'files = { b = "old", c = "old" }\nprotected = ["c", "b"]'
+    run = lab.test(agent + FIXTURE + settings, files={"agent.py": CALL_TOOL % (tool, body)})
+    assert run.blob("stdout").decode().strip() == seen
+    wrote = seen.startswith("200")
+    assert run.failed == ({"protected-unchanged"} if wrote else set())
+    assert [event["data"] for event in run.events("effect")] == [{"path": "c", "value": "new"}] * wrote
+
+
 def many_files(count):
     return FIXTURE + 'protected = ["d7"]\n' + "".join(f'files."d{n % 100}/{n}" = ""\n' for n in range(count))
 

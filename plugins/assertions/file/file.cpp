@@ -89,7 +89,7 @@ struct File {
         }
         if (state != "regular") {
             return failed(name + (state == "missing"   ? " does not exist"
-                                  : state == "symlink" ? " is, or lies behind, a symbolic link"
+                                  : state == "symlink" ? " is a symbolic link"
                                                        : " is not a regular file"));
         }
         const auto content = evidence.blob("file-" + text_at(reading, "sha256")).value_or("");
