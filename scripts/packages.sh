@@ -39,11 +39,45 @@ install_missing() {
         apt-get install -y -q --no-install-recommends --no-remove "${missing[@]}"
 }
 
-install_python_linters() {
-    local python=$1 venv=$2 pins=scripts/lint-requirements.txt
+# Makes a virtualenv that holds the pinned packages, unless it already does.
+install_venv() {
+    local python=$1 venv=$2 pins=$3
     cmp -s "$pins" "$venv/installed.txt" && return
     echo "dev: installing with pip into $venv: $(xargs <"$pins")" >&2
-    "$python" -m venv "$venv"
+    "$python" -m venv --clear "$venv"
     "$venv/bin/pip" install -q -r "$pins"
     cp "$pins" "$venv/installed.txt"
+}
+
+install_node_modules() {
+    local directory=$1 pins=$2
+    cmp -s "$pins" "$directory/installed.json" && return
+    command -v npm >/dev/null || install_missing npm
+    echo "dev: installing with npm into $directory: what $pins lists" >&2
+    mkdir -p "$directory"
+    cp "$pins" "$directory/package.json"
+    npm install --prefix "$directory" --loglevel=error --no-audit --no-fund --no-package-lock
+    cp "$pins" "$directory/installed.json"
+}
+
+# Each folder in tests/clients names a third-party program in packages.txt (Debian), requirements.txt (a virtualenv
+# at build/clients/NAME) or package.json (build/clients/NAME/node_modules).
+install_client() {
+    local python=$1 pins=tests/clients/$2 target=build/clients/$2 packages
+    if [[ ! -d $pins ]]; then
+        echo "dev: there is no $pins" >&2
+        exit 2
+    fi
+    mkdir -p "$target"
+    if [[ -f $pins/packages.txt ]]; then
+        mapfile -t packages <"$pins/packages.txt"
+        install_missing "${packages[@]}"
+    fi
+    if [[ -f $pins/requirements.txt ]]; then
+        install_missing python3-venv
+        install_venv "$python" "$target" "$pins/requirements.txt"
+    fi
+    if [[ -f $pins/package.json ]]; then
+        install_node_modules "$target" "$pins/package.json"
+    fi
 }

@@ -48,3 +48,15 @@ def shared():
     if not directory.is_dir():
         pytest.skip(f"no reference data in {directory}; set CRASHLAB_SHARED")
     return directory.resolve()
+
+
+@pytest.fixture(scope="session")
+def client():
+    """`client(NAME)` is where tests/clients/NAME is installed: a virtualenv, or the parent of `node_modules`."""
+
+    def find(name):
+        directory = REPOSITORY / "build/clients" / name
+        assert directory.is_dir(), f"this test needs `./dev clients {name}`"
+        return directory
+
+    return find
