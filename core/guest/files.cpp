@@ -10,7 +10,6 @@ namespace crashlab::guest {
 namespace {
 
 constexpr mode_t directory_mode = 0755;
-constexpr const char* staging_name = ".crashlab-put";
 
 struct Place {
     Descriptor directory;

@@ -7,6 +7,9 @@
 // Paths are plain and relative to the workspace, as workspace_path gives them.
 namespace crashlab::guest {
 
+/// A replacement is made under this name, beside its target.
+inline constexpr const char* staging_name = ".crashlab-put";
+
 /// These replace whatever is in the way, and a reader never sees a replaced file half written.
 void put_file(std::string_view path, std::string_view bytes, bool executable);
 void put_link(std::string_view path, const std::string& target);

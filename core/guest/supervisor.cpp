@@ -136,6 +136,9 @@ class Supervisor {
             return setup(frame.fields);
         case Op::put:
             put(frame);
+            if (watch_) {
+                watch_->catch_up(staging_name);
+            }
             return json::object();
         case Op::read:
             return read(frame);

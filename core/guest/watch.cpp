@@ -188,13 +188,18 @@ void Watch::wait_for_ctime_tick() const {
     }
 }
 
-void Watch::catch_up() {
+void Watch::catch_up(std::string_view own_name) {
     if (log_) {
+        own_name_ = own_name;
         log_->catch_up();
+        own_name_ = {};
     }
 }
 
 void Watch::on_event(const DirectoryLog::Event& event) {
+    if (!event.is_directory && std::string_view(event.path).substr(event.path.rfind('/') + 1) == own_name_) {
+        return;
+    }
     const auto note = [this](const std::string& path) {
         undone_.add(path, baseline_.contains(path) ? "moved away and back" : "created and removed");
     };

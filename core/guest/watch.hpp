@@ -35,7 +35,8 @@ class Watch {
     /// Whether a protected path could come and go in a new directory before that is followed. If so, `catch_up`
     /// must run before each unlink and rename.
     [[nodiscard]] bool races_with_removals() const;
-    void catch_up();
+    /// A file called `own_name` that came and went since the last call is taken to be the supervisor's.
+    void catch_up(std::string_view own_name = {});
     /// Stores to a shared mapping leave ctime alone on tmpfs. Nothing means a file that could not be identified.
     void note_writable_mapping(const std::optional<Status>& file);
 
@@ -70,6 +71,7 @@ class Watch {
     /// The protected regular files, and whether each was mapped for writing.
     std::map<ino_t, bool> mapped_;
     std::optional<DirectoryLog> log_;
+    std::string_view own_name_;
     /// What the events mean if the end state shows nothing.
     Notes undone_;
     Notes unknown_;

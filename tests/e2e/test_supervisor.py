@@ -8,12 +8,12 @@ import pytest
 from harness import PROGRAM
 
 MIB = 1 << 20
+IMPORTS = "import ctypes, errno, mmap, os, socket, subprocess, time\n"
 SUPERVISOR = PROGRAM.parents[1] / "lib/crashlab/crashlab-guest"
 
 
 def python(lab, code, rest=""):
-    header = "import ctypes, errno, mmap, os, socket, subprocess, sys, time\n"
-    return lab.test(f"[agent]\ncommand = {json.dumps(['python3', '-I', '-S', '-c', header + code])}\n{rest}")
+    return lab.test(f"[agent]\ncommand = {json.dumps(['python3', '-I', '-S', '-c', IMPORTS + code])}\n{rest}")
 
 
 def printed(run):
@@ -245,3 +245,60 @@ def test_a_large_file_goes_in_and_comes_out_whole(lab):
     run = lab.shell("true", rest, files={"seed/a/b/large": content})
     digest = hashlib.sha256(content.encode()).hexdigest()
     assert run.facts["files"]["after"]["a/b/large"] == {"state": "regular", "size": len(content), "sha256": digest}
+
+
+CLIENT = r"""
+body = b'{"idempotency_key": "k"}'
+request = b"POST /tools/update_customer HTTP/1.1\r\nHost: api.test\r\nContent-Length: %d\r\n\r\n" % len(body) + body
+address = (open("/opt/crashlab/tools.txt").read().split()[1], 80)
+def call():
+    connection = socket.create_connection(address)
+    connection.sendall(request)
+    return connection
+"""
+
+
+def client(lab, code, rest=""):
+    agent = '[agent]\nadapter = "python_tools"\ncommand = ["agent.py"]\nfiles = ["agent.py"]\n'
+    api = '[fixtures.api]\nuse = "fake-customer-api"\n'
+    return lab.test(agent + api + rest, files={"agent.py": IMPORTS + CLIENT + code})
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "last = call()",
+        "last = call(); last.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, bytes(ctypes.c_int64(1)))",
+        """
+import resource
+resource.setrlimit(resource.RLIMIT_NOFILE, (1100, 1100))
+idle = [socket.create_connection(address) for _ in range(1030)]
+last = call()""",
+    ],
+    ids=["closed", "reset", "still queued behind idle connections"],
+)
+def test_a_request_sent_just_before_the_end_arrives(lab, ending):
+    run = client(lab, f"{ending}\nos._exit(0)")
+    assert (printed(run), len(run.events("effect"))) == ([], 1)
+
+
+@pytest.mark.parametrize(
+    "obstacle",
+    [
+        "mkfifo service.json",
+        "ln -s .keep service.json",
+        "ln other service.json",
+        "mkdir -p service.json/inner/most; chmod 0 service.json/inner service.json .",
+    ],
+)
+def test_a_fixture_rewrites_its_file_whatever_is_in_the_way(lab, obstacle):
+    """Its write is no disk point, and changes neither the agent's other files nor what is protected."""
+    code = f"""
+subprocess.run("touch other; rm service.json; {obstacle}", shell=True, check=True)
+call().recv(1)
+print("synthetic-update" in open("service.json").read(), os.path.getsize("other"))
+"""
+    protected = '[fixtures.work]\nuse = "protected-workspace"\nfiles = { ".keep" = "x" }\nprotected = [".*"]\n'
+    run = client(lab, code, protected + fault("disk write *"))
+    assert printed(run) == ["True", "0"]
+    assert (run.outcomes["protected-unchanged"], run.events("fault")) == ("passed", [])
