@@ -49,7 +49,7 @@ bool looks_like_scenario(const fs::path& path) {
         return path.filename() != defaults::result_file && text.find(defaults::format_marker) != std::string::npos;
     }
     return text.find('\0') != std::string::npos ||
-           regex_search(R"((?mi)^\W*(agent|fixtures|faults|assertions)["' \t]*[\].=])", text);
+           regex_search(R"((?mi)^\W*(agent|fixtures|faults|assertions|command)["' \t\r]*([\].=]|$))", text);
 }
 
 bool holds_no_scenarios(const fs::path& directory) {
