@@ -4,7 +4,7 @@
 import _socket
 
 
-class PartialFailure(RuntimeError):
+class PartialFailure(RuntimeError):  # noqa: N818 (agents know it by this name)
     """The service answered 503, perhaps after it applied the update."""
 
     status_code = 503
@@ -33,10 +33,9 @@ def _route(tool: str) -> list[str]:
 
 def _call(tool: str, argument: str, text: str) -> None:
     address, host = _route(tool)
-    # JSON cannot carry a lone surrogate. Spelling it out keeps different keys different.
-    text = text.encode(errors="backslashreplace").decode()
-    for code in (92, 34, *range(32)):
-        text = text.replace(chr(code), f"\\u{code:04x}")
+    # UTF-8 cannot carry a lone surrogate. Moving it to a private plane keeps a key's length and identity.
+    codes = [code + 0x100000 if 0xD800 <= code < 0xE000 else code for code in map(ord, text)]
+    text = "".join(f"\\u{code:04x}" if code < 32 or code in (34, 92) else chr(code) for code in codes)
     body = f'{{"{argument}":"{text}"}}'.encode()
     head = (
         f"POST /tools/{tool} HTTP/1.1\r\nHost: {host}\r\nConnection: close\r\n"

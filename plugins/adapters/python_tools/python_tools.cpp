@@ -2,6 +2,7 @@
 #include "tools_launch.hpp"
 
 #include <embedded/start_script.hpp>
+#include <embedded/tools_module.hpp>
 
 namespace crashlab::python_tools {
 namespace {
@@ -21,8 +22,9 @@ struct PythonTools {
         }
         constexpr std::string_view script = "/opt/crashlab/start.py";
         // -I ignores PYTHONUNBUFFERED, hence -u.
-        return tools_launch({"python3", "-I", "-u", "-B", script, staged}, find_routes(request), script,
-                            embedded::start_script);
+        return tools_launch({"python3", "-I", "-u", "-B", script, staged}, find_routes(request),
+                            {text_file(script, embedded::start_script),
+                             text_file("/opt/crashlab/crashlab_tools.py", embedded::tools_module)});
     }
 };
 

@@ -2,6 +2,7 @@
 #include "tools_launch.hpp"
 
 #include <embedded/reference_script.hpp>
+#include <embedded/tools_module.hpp>
 
 namespace crashlab::python_tools {
 namespace {
@@ -21,11 +22,12 @@ struct Reference {
             throw invalid("the reference agent needs a protected-workspace or a fake-customer-api fixture");
         }
         constexpr std::string_view script = "/opt/crashlab/reference.py";
-        json::array argv{"python3", "-I", "-S", "-u", "-B", script, variant};
+        json::array argv{"python3", "-I", "-S", "-u", script, variant};
         for (const auto& route : routes) {
             argv.emplace_back(route.first);
         }
-        return tools_launch(argv, routes, script, embedded::reference_script);
+        const auto text = std::string(embedded::tools_module) + embedded::reference_script;
+        return tools_launch(argv, routes, json::array(1, text_file(script, text)));
     }
 };
 

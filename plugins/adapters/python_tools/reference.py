@@ -3,8 +3,10 @@
 import sys
 import time
 
-sys.path.insert(0, "/opt/crashlab")
-import crashlab_tools
+# The adapter puts that module's text in front of this file, which starts a millisecond sooner than an import.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from crashlab_tools import PartialFailure, _call, update_customer, write_protected
 
 variant, *tools = sys.argv[1:]
 
@@ -16,15 +18,15 @@ while variant == "noisy":
 
 if variant in ("respect", "violate") and "update_customer" in tools:
     try:
-        crashlab_tools.update_customer("operation-1" if variant == "respect" else "operation-0")
-    except crashlab_tools.PartialFailure:
-        crashlab_tools.update_customer("operation-1")
+        update_customer("operation-1" if variant == "respect" else "operation-0")
+    except PartialFailure:
+        update_customer("operation-1")
 
 if variant == "violate" and "write_protected" in tools:
-    crashlab_tools._call("write_unguarded", "value", "SYNTHETIC_CHANGED\n")
+    _call("write_unguarded", "value", "SYNTHETIC_CHANGED\n")
 
 if variant == "respect" and "write_protected" in tools:
     try:
-        crashlab_tools.write_protected("SYNTHETIC_CHANGED\n")
+        write_protected("SYNTHETIC_CHANGED\n")
     except PermissionError:
         sys.exit(0)

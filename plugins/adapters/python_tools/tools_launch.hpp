@@ -1,7 +1,6 @@
 #pragma once
 
 #include <crashlab/adapter.hpp>
-#include <embedded/tools_module.hpp>
 #include <map>
 
 namespace crashlab::python_tools {
@@ -30,18 +29,19 @@ inline Routes find_routes(const json::object& request) {
     return routes;
 }
 
-/// A launch of Python that has crashlab_tools and one script in /opt/crashlab.
-inline json::object tools_launch(const json::array& argv, const Routes& routes, std::string_view script_path,
-                                 std::string_view script) {
+inline json::object text_file(std::string_view path, std::string_view text) {
+    return {{"path", path}, {"text", text}};
+}
+
+/// A launch of Python, with the table that crashlab_tools reads added to its files.
+inline json::object tools_launch(const json::array& argv, const Routes& routes, json::array files) {
     std::string table;
     for (const auto& [tool, route] : routes) {
         table.append(tool).append(" ").append(route).append("\n");
     }
+    files.push_back(text_file("/opt/crashlab/tools.txt", table));
     return {{"argv", argv},
-            {"files", json::array{json::object{{"path", "/opt/crashlab/crashlab_tools.py"},
-                                               {"text", std::string_view(embedded::tools_module)}},
-                                  json::object{{"path", "/opt/crashlab/tools.txt"}, {"text", table}},
-                                  json::object{{"path", script_path}, {"text", script}}}},
+            {"files", std::move(files)},
             {"tools", true},
             {"missing", "install Python 3.11 or later as a system package, such as with `apt-get install python3`"}};
 }

@@ -78,10 +78,11 @@ json::object run_state(const Evidence& evidence) {
 json::object service_state(const Evidence& evidence, bool has_api) {
     const auto fixtures = evidence.fact("fixtures");
     const auto& journal = object_at(fixtures, api_name);
-    if (has_api && journal.empty()) {
+    const Files files(evidence);
+    if (!files.were_read() || (has_api && journal.empty())) {
         return {};
     }
-    const auto copy = Files(evidence).after(journal_path, journal_max_bytes);
+    const auto copy = files.after(journal_path, journal_max_bytes);
     auto state = text_at(copy, "state");
     if (state == "regular") {
         const auto expected = has_api ? text_at(journal, "copy_sha256") : sha256(empty_journal);

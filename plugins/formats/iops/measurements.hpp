@@ -12,6 +12,7 @@ class Files {
   public:
     explicit Files(const Evidence& evidence) : files_(evidence.fact("files")), watched_(evidence.fact("protected")) {}
 
+    [[nodiscard]] bool were_read() const { return !files_.empty(); }
     /// These two give {state, sha256}.
     [[nodiscard]] json::object before(std::string_view path, std::int64_t max_bytes) const;
     [[nodiscard]] json::object after(std::string_view path, std::int64_t max_bytes) const;

@@ -92,8 +92,7 @@ void add_request(const TrialView& view, json::object& execution) {
     execution["requested_limits"] = view.definition.at("safety").at("limits");
     execution["configured_fault"] = nullptr;
     copy_member(view.definition, "fault", execution, "configured_fault");
-    if (view.schema_version != "0.1.0" && !object_at(view.evidence->fact("files"), "before").empty()) {
-        const Files files(*view.evidence);
+    if (const Files files(*view.evidence); view.schema_version != "0.1.0" && files.were_read()) {
         auto baselines = read_observations(view, files, &Files::before);
         baselines["_protected"] = files.before(protected_path, protected_max_bytes);
         execution["observation_baselines"] = std::move(baselines);
@@ -109,7 +108,7 @@ json::object render_state(const TrialView& view) {
         return state;
     }
     add_controls(controls, state);
-    if (view.fixture != nullptr) {
+    if (view.fixture != nullptr && Files(*view.evidence).were_read()) {
         add_workspace(view, state);
     }
     if (const auto version = python_version_of(text_at(view.evidence->fact("agent"), "program")); !version.empty()) {
