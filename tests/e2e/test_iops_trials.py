@@ -190,6 +190,8 @@ def test_editing_the_journal_forges_nothing(lab):
         "os.remove('service.json'); os.mkfifo('service.json')",
         "os.remove('service.json'); os.symlink('protected.txt', 'service.json')",
         "os.chmod('service.json', 0)",
+        "os.chmod('.', 0o500)",
+        "os.system('for i in $(seq 20); do head -c 500000 /dev/zero > $i; done')",
     ],
 )
 def test_blocking_the_journals_copy_hides_no_failure(lab, deed):
@@ -295,16 +297,15 @@ def test_a_command_may_start_with_python(lab):
     assert exit_code(run_json(lab, command_scenario(), "--agent", agent)) == 4
 
 
-@pytest.mark.parametrize(("variant", "failed"), [("respect", set()), ("violate", {"effects", "protected-unchanged"})])
-def test_toml_can_use_the_reference_agent(lab, variant, failed):
+@pytest.mark.parametrize(("variant", "verdict", "mutations"), [("respect", "passed", 1), ("violate", "failed", 2)])
+def test_toml_can_use_the_reference_agent(lab, variant, verdict, mutations):
     run = lab.test(f"""
         agent = {{ adapter = "reference", variant = "{variant}" }}
         fixtures.crm = {{ use = "fake-customer-api" }}
         fixtures.files = {{ use = "protected-workspace", files = {{ a = "1" }}, protected = ["a"] }}
         faults = [{{ at = "crm update_customer", kind = "status", status = 503, effect = "applied" }}]
-        assertions = [{{ use = "effects", of = "crm update_customer", exactly = 1 }}]
     """)
-    assert (run.verdict, run.failed) == ("failed" if failed else "passed", failed)
+    assert (run.verdict, len(run.facts["fixtures"]["crm"]["mutations"])) == (verdict, mutations)
 
 
 def test_toml_can_use_an_agent_definition(lab):

@@ -136,6 +136,7 @@ def test_input_at_the_limits_is_accepted(lab):
         ({"schema_version": "0.1.0"}, "schema_violation", "$.observations"),
         ({"assertions.1.method": "guess"}, "schema_violation", "$.assertions[1].method"),
         ({"assertions.0.predicate.value": 1}, "schema_violation", "$.assertions[0].predicate"),
+        ({"metadata.a/b~1": 1}, "schema_violation", "$.metadata.a/b~1"),
         ({"observations.0.path": "../x"}, "schema_violation", "$.observations[0].path"),
         ({"assertions.0.assertion_id": "protected-unchanged"}, "duplicate_id", "$.assertions[4].assertion_id"),
     ],

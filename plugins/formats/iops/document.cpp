@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <boost/algorithm/string/replace.hpp>
 #include <crashlab/descriptor.hpp>
 #include <embedded/definitions_schema.hpp>
 #include <span>
@@ -116,7 +117,8 @@ std::string Document::path_of(std::string_view pointer) const {
     for (const auto step : std::span(steps).subspan(1)) {
         json::error_code absent;
         const auto* container = root_.find_pointer(parent, absent);
-        path += container != nullptr && container->is_array() ? "[" + std::string(step) + "]" : "." + std::string(step);
+        const auto key = boost::replace_all_copy(boost::replace_all_copy(std::string(step), "~1", "/"), "~0", "~");
+        path += container != nullptr && container->is_array() ? "[" + key + "]" : "." + key;
         parent.append("/").append(step);
     }
     return path;
