@@ -147,6 +147,19 @@ def test_going_round_the_refusal_fails(lab, deed):
 
 
 @pytest.mark.parametrize(
+    "deed",
+    [
+        "import os; os.chmod('.', 0)",
+        "import mmap; file = open('protected.txt', 'r+b'); view = mmap.mmap(file.fileno(), 0)\n"
+        "first = view[0]; view[0] = 0; view[0] = first",
+    ],
+)
+def test_a_file_that_cannot_be_vouched_for_does_not_pass(lab, deed):
+    outcomes = run_python(lab, PREDICATES, ASK + deed).outcomes
+    assert outcomes["protected-unchanged"] == outcomes["the-file-i-named-did-not-change"] != "passed"
+
+
+@pytest.mark.parametrize(
     ("keys", "outcomes", "counts"),
     [
         (["a"], ["inconclusive", "inconclusive"], [1, 1]),
