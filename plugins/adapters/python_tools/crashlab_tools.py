@@ -4,7 +4,7 @@
 import _socket
 
 
-class PartialFailure(RuntimeError):  # noqa: N818 (agents know it by this name)
+class PartialFailure(RuntimeError):
     """The service answered 503, perhaps after it applied the update."""
 
     status_code = 503
