@@ -8,6 +8,8 @@
 #include <crashlab/text.hpp>
 #include <mutex>
 
+#include "core/scenario/runtime_trust.hpp"
+
 namespace crashlab {
 namespace {
 
@@ -145,7 +147,12 @@ class Authority {
 Launch trusting_our_authority(Launch launch) {
     static const auto pem = Authority::instance().pem();
     constexpr const char* bundle = "/etc/ssl/certs/ca-certificates.crt";
-    launch.trust_stores.insert(bundle);
+    launch.trust_stores.insert({bundle, "/etc/ssl/cert.pem"});
+    launch.trust_stores.merge(find_trust_stores(launch));
+    const auto replaced = std::ranges::remove_if(launch.files, [&](const json::value& file) {
+        return launch.trust_stores.contains(text_at(file.as_object(), "path"));
+    });
+    launch.files.erase(replaced.begin(), replaced.end());
     for (const auto& path : launch.trust_stores) {
         launch.files.push_back(json::object{{"path", path}, {"text", pem}});
     }
