@@ -83,10 +83,10 @@ void add_fixture(const std::string& name, const Plugin<crashlab_fixture>& plugin
         for (const auto& other : texts_at(given, "hosts")) {
             serve_at(other, index, plan);
         }
-        plan.agent.env[url_variable(name)] = "http://" + host;
+        planning.fixture_env[url_variable(name)] = "http://" + host;
     }
     for (const auto& variable : object_at(given, "env")) {
-        plan.agent.env[variable.key()] = variable.value();
+        planning.fixture_env[variable.key()] = variable.value();
     }
     planning.fixtures.push_back(json::object{{"name", name},
                                              {"use", plugin.entry->id},

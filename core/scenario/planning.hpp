@@ -12,12 +12,25 @@ struct Planning {
     Plan& plan;
     /// What adapters are told about the fixtures.
     json::array fixtures;
+    /// What the fixtures add to every program's environment.
+    json::object fixture_env;
 
     /// Checks the table at `pointer` against a plugin's schema together with the host's own keys there, which
     /// are at `common` in the scenario schema. Gives the plugin's share of the table.
     [[nodiscard]] json::object settings_for(const char* schema, const json::object& table, const std::string& pointer,
                                             std::string_view common) const;
 };
+
+struct PlannedProgram {
+    /// Where each of its files is in the box, by the scenario's spelling.
+    json::object places;
+    bool calls_tools = false;
+};
+
+/// Fills in a launch from a table's `files`, `runtime` and `env`, and from what the adapter makes of `settings`.
+/// A problem's pointer is relative to the table.
+PlannedProgram plan_program(const json::object& table, Plugin<crashlab_adapter> adapter, const json::object& settings,
+                            const ProjectFiles& own_project, Planning& planning, Launch& launch);
 
 void plan_fixtures(Planning& planning);
 void plan_agent(Planning& planning, const ProjectFiles& agent_project);
