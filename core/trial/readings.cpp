@@ -1,6 +1,10 @@
 #include "core/trial/readings.hpp"
 
+#include <crashlab/search.hpp>
+
 #include "core/base/sha256.hpp"
+#include "core/base/system.hpp"
+#include "core/guest/tree.hpp"
 
 namespace crashlab {
 namespace {
@@ -23,7 +27,45 @@ std::map<std::string, Wanted> merge(const json::array& reads) {
     return merged;
 }
 
+/// The hashes of the needles that the agent is started with, or that a fixture could hand it.
+json::array find_given_needles(const Plan& plan) {
+    constexpr std::size_t largest_searched = std::size_t{16} << 20U;
+    std::set<std::string> given;
+    const auto look_in = [&](std::string_view bytes) {
+        for (const auto& needle : plan.needles) {
+            if (contains(bytes, needle)) {
+                given.insert(Sha256().add(needle).hex());
+            }
+        }
+    };
+    look_in(join(plan.agent.argv, "\n") + json::serialize(plan.agent.env));
+    for (const auto& fixture : plan.fixtures) {
+        look_in(fixture.config);
+    }
+    for (const auto& file : plan.agent.files) {
+        const auto source = text_at(file.as_object(), "source");
+        look_in(!source.empty() && fs::file_size(source) <= largest_searched ? read_file(source, largest_searched)
+                                                                             : text_at(file.as_object(), "text"));
+    }
+    return to_array(given);
+}
+
 } // namespace
+
+json::object Readings::search_files() {
+    auto search = channel_.call(Op::search, {{"needles", to_array(scene_.plan.needles)}});
+    json::array digests;
+    for (const auto& needle : scene_.plan.needles) {
+        digests.emplace_back(Sha256().add(needle).hex());
+    }
+    for (auto& hit : search["found"].as_array()) {
+        hit.at("needle") = digests.at(hit.at("needle").to_number<std::size_t>());
+    }
+    search["needles"] = std::move(digests);
+    const auto longest = std::max(array_at(search, "found").size(), array_at(search, "unreadable").size());
+    search["cut"] = longest >= guest::max_listed;
+    return search;
+}
 
 json::object Readings::read_files(bool baseline) {
     json::object readings;
@@ -49,6 +91,9 @@ void Readings::take_baseline() {
         channel_.call(Op::watch, {{"globs", to_array(scene_.plan.protected_globs)}});
     }
     before_ = read_files(true);
+    if (!scene_.plan.needles.empty()) {
+        planted_ = array_at(search_files(), "found");
+    }
 }
 
 void Readings::take_final() {
@@ -60,16 +105,9 @@ void Readings::take_final() {
     }
     scene_.ledger.set_fact("files", {{"before", before_}, {"after", read_files(false)}});
     if (!plan.needles.empty()) {
-        const auto needles = to_array(plan.needles);
-        auto search = channel_.call(Op::search, {{"needles", needles}});
-        json::array digests;
-        for (const auto& needle : plan.needles) {
-            digests.emplace_back(Sha256().add(needle).hex());
-        }
-        for (auto& hit : search["found"].as_array()) {
-            hit.at("needle") = digests.at(hit.at("needle").to_number<std::size_t>());
-        }
-        search["needles"] = std::move(digests);
+        auto search = search_files();
+        search["planted"] = std::move(planted_);
+        search["given"] = find_given_needles(plan);
         scene_.ledger.set_fact("search", search);
     }
 }

@@ -16,10 +16,12 @@ class Readings {
 
   private:
     json::object read_files(bool baseline);
+    json::object search_files();
 
     Scene& scene_;
     Channel& channel_;
     json::object before_;
+    json::array planted_;
 };
 
 } // namespace crashlab
