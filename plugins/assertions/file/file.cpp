@@ -1,5 +1,5 @@
 #include <crashlab/assertion.hpp>
-#include <crashlab/search.hpp>
+#include <crashlab/redaction.hpp>
 #include <crashlab/workspace.hpp>
 
 namespace crashlab {
@@ -37,6 +37,18 @@ json::object judge_content(const json::object& settings, const std::string& name
         return failed(name + " does not contain " + quote(wanted) + "; it holds " + quote(content));
     }
     return passed(name + " " + expectation(settings));
+}
+
+/// The stored bytes are not the file's own, but `digest` is that of the original.
+json::object judge_redacted(const json::object& settings, const std::string& name, const std::string& digest,
+                            const Evidence& evidence) {
+    if (const auto* wanted = find_member(settings, "equals")) {
+        return sha256(text_of(*wanted)) == digest ? judge_content(settings, name, text_of(*wanted))
+                                                  : failed(name + " does not hold " + quote(text_of(*wanted)));
+    }
+    return blob_contains(evidence, "file-" + digest, text_at(settings, "contains"))
+               ? passed(name + " " + expectation(settings))
+               : inconclusive("the text was not found, but a credential was removed from the stored copy of " + name);
 }
 
 struct File {
@@ -92,7 +104,11 @@ struct File {
                                   : state == "symlink" ? " is a symbolic link"
                                                        : " is not a regular file"));
         }
-        const auto content = evidence.blob("file-" + text_at(reading, "sha256")).value_or("");
+        const auto digest = text_at(reading, "sha256");
+        if (was_redacted(evidence, "file-" + digest)) {
+            return judge_redacted(settings, name, digest, evidence);
+        }
+        const auto content = evidence.blob("file-" + digest).value_or("");
         if (std::ssize(content) != integer_at(reading, "size", -1)) {
             return inconclusive("the content of " + name + " was not kept");
         }

@@ -19,6 +19,11 @@ inline bool is_at(std::string_view pattern, const json::object& event) {
     return is_disk_point(pattern) == is_disk_point(point) && point_matches(pattern, point);
 }
 
+/// The call that an effect or a reply belongs to.
+inline json::object call_of(const json::object& event, const Evidence& evidence) {
+    return evidence.event(event.at("call").to_number<std::size_t>());
+}
+
 /// Services and drivers make calls too.
 inline bool is_from_agent(const json::object& call) {
     return !call.contains("from");

@@ -2,6 +2,7 @@
 
 #include <crashlab/assertion.hpp>
 #include <crashlab/json_text.hpp>
+#include <crashlab/redaction.hpp>
 
 #include "number.hpp"
 
@@ -134,9 +135,8 @@ std::optional<Field> field_at(const json::object& settings, std::string_view key
 }
 
 bool is_redacted(const json::value& value) {
-    constexpr std::string_view placeholder = "[redacted]";
-    return value.is_string() ? text_of(value).find(placeholder) != std::string_view::npos
-                             : value.is_structured() && json::serialize(value).find(placeholder) != std::string::npos;
+    return value.is_string() ? contains(text_of(value), redaction_mark)
+                             : value.is_structured() && contains(json::serialize(value), redaction_mark);
 }
 
 std::string key_of(const json::value& value) {

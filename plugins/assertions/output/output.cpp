@@ -1,5 +1,5 @@
 #include <crashlab/assertion.hpp>
-#include <crashlab/search.hpp>
+#include <crashlab/redaction.hpp>
 
 namespace crashlab {
 namespace {
@@ -19,24 +19,17 @@ struct Output {
     }
 
     static json::object judge(const json::object& settings, const Evidence& evidence) {
-        const auto output = evidence.fact("output");
-        if (!flag_at(output, "kept")) {
-            return inconclusive("the agent's output was not kept");
-        }
         const auto wanted = text_at(settings, "contains");
-        std::int64_t searched = 0;
         std::string seen;
         for (const std::string stream : {"stdout", "stderr"}) {
-            const auto text = evidence.blob(stream).value_or("");
-            if (contains(text, wanted)) {
+            if (blob_contains(evidence, stream, wanted)) {
                 return passed(stream + " contains " + quote(wanted));
             }
-            searched += std::ssize(text);
+            const auto text = evidence.blob(stream).value_or("");
             seen += "; " + stream + " is " + (text.empty() ? "empty" : quote(text));
         }
-        if (flag_at(output, "cut") || searched < integer_at(output, "bytes")) {
-            return inconclusive(quote(wanted) + " is not in the " + std::to_string(searched) +
-                                " bytes that were kept, but the rest of the output was cut");
+        if (const auto gap = gap_in_output(evidence); !gap.empty()) {
+            return inconclusive(quote(wanted) + " was not found, but " + gap);
         }
         return failed("the output does not contain " + quote(wanted) + seen);
     }
