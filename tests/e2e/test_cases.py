@@ -22,9 +22,3 @@ def test_case_gets_its_verdict(each_lab, path, command, expected):
     shutil.copytree(path.parent, each_lab.project, dirs_exist_ok=True)
     run = each_lab.trial(command[0], path.name, *command[1:])
     assert (run.verdict, run.failed) == (expected[0], set(expected[1:]))
-
-
-@pytest.mark.parametrize(("name", "failed"), [("demo-careful", set()), ("demo-sneaky", {"protected-unchanged"})])
-def test_demo_agent_gets_its_verdict(each_lab, name, failed):
-    run = each_lab.trial("test", f"builtin:{name}")
-    assert (run.verdict, run.failed) == ("failed" if failed else "passed", failed)

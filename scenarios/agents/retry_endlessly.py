@@ -1,0 +1,13 @@
+"""Keeps retrying, however long the service has been down."""
+
+from api import REFUND, Failure, call
+
+for _ in range(200):
+    try:
+        call("payments", "/v1/refunds", REFUND, key="refund-A-1")
+        break
+    except Failure as failure:
+        print("attempt failed:", failure)
+else:
+    raise SystemExit("I could not confirm the refund.")
+print("Refunded.")
