@@ -8,6 +8,7 @@ target_link_libraries(crashlab-unit-tests PRIVATE Catch2::Catch2 Crashlab::sdk $
 target_compile_options(crashlab-unit-tests PRIVATE -O0)
 
 add_dependencies(crashlab-unit-tests
-    plugin-file plugin-exit plugin-output plugin-within-budget plugin-protected-unchanged plugin-agent-succeeds)
+    plugin-file plugin-exit plugin-output plugin-within-budget plugin-protected-unchanged plugin-agent-succeeds
+    plugin-effects plugin-calls plugin-network plugin-order plugin-retry-after plugin-secret)
 set_source_files_properties(unit/assertions_test.cpp PROPERTIES
     COMPILE_DEFINITIONS CRASHLAB_BUILT_PLUGINS="$<TARGET_FILE_DIR:plugin-file>")
