@@ -84,7 +84,7 @@ HostFiles leave_host(const json::object& specification) {
 void add_entry(Root& root, const json::object& entry) {
     const auto path = text_at(entry, "path");
     if (flag_at(entry, "directory")) {
-        root.add_directory(path);
+        root.add_directory(path, flag_at(entry, "empty"));
     } else if (entry.contains("link")) {
         root.add_link(path, text_at(entry, "link"));
     } else {

@@ -78,10 +78,10 @@ Root::Root(std::int64_t writable_bytes) {
     }
 }
 
-void Root::add_directory(const std::string& path) {
+void Root::add_directory(const std::string& path, bool empty) {
     require_usable(path);
     struct stat status {};
-    if (::stat(path.c_str(), &status) != 0 || !S_ISDIR(status.st_mode)) {
+    if (empty || ::stat(path.c_str(), &status) != 0 || !S_ISDIR(status.st_mode)) {
         add(path, true, make_directory);
     }
 }
@@ -102,8 +102,18 @@ void Root::add_mount(const std::string& path, const Descriptor& tree) {
             throw std::invalid_argument(std::string(path).append(" would hide the box's own ").append(place));
         }
     }
-    make_directories(path);
-    attach(tree, path + "/.");
+    struct stat status {};
+    checked(::fstat(tree.get(), &status), "inspect", path);
+    if (S_ISDIR(status.st_mode)) {
+        make_directories(path);
+        attach(tree, path + "/.");
+        return;
+    }
+    if (type_of(AT_FDCWD, path) == 0) {
+        prepare_to_create(path);
+        make_mount_point(path, false);
+    }
+    attach(tree, path);
 }
 
 /// An entry is made in place where that is on the root's own tmpfs. Elsewhere it is made aside and mounted.

@@ -17,7 +17,7 @@ class Root {
     /// Each writable place holds at most `writable_bytes`.
     explicit Root(std::int64_t writable_bytes);
 
-    void add_directory(const std::string& path);
+    void add_directory(const std::string& path, bool empty);
     void add_link(const std::string& path, const std::string& target);
     void add_file(const std::string& path, int source, off_t offset, std::size_t size, bool executable);
     void add_mount(const std::string& path, const Descriptor& tree);
