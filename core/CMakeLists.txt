@@ -12,6 +12,7 @@ target_link_libraries(crashlab-core
     PUBLIC Crashlab::sdk Threads::Threads
     PRIVATE Boost::url OpenSSL::SSL PkgConfig::RE2 tomlplusplus::tomlplusplus ${CMAKE_DL_LIBS})
 crashlab_embed(crashlab-core scenario_schema ${CMAKE_CURRENT_SOURCE_DIR}/scenario/scenario.schema.json)
+crashlab_embed(crashlab-core bytecode_script ${CMAKE_CURRENT_SOURCE_DIR}/trial/bytecode.py)
 
 file(GLOB sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(crashlab ${sources})

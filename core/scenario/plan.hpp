@@ -25,6 +25,16 @@ struct Limits {
     [[nodiscard]] json::object to_json() const;
 };
 
+/// A Python environment in a launch, with many modules that have no bytecode.
+struct Uncompiled {
+    std::string interpreter;
+    std::string site_packages;
+    /// The directories that hold those modules.
+    std::vector<std::string> trees;
+    /// Differs between environments, and changes with what is installed.
+    std::string key;
+};
+
 /// A program, and all that its box must hold.
 struct Launch {
     std::vector<std::string> argv;
@@ -37,6 +47,7 @@ struct Launch {
     json::array workspace;
     /// CA bundles that programs in the box read in place of the system's.
     std::set<std::string> trust_stores;
+    std::vector<Uncompiled> uncompiled;
     /// How to install the program, if its absence is `unsupported`.
     std::string missing;
 };

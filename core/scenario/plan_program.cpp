@@ -104,6 +104,7 @@ PlannedProgram plan_program(const json::object& table, Plugin<crashlab_adapter> 
     std::ranges::copy(array_at(given, "files"), std::back_inserter(launch.files));
     set_variables(object_at(given, "env"), launch);
     set_variables(object_at(table, "env"), launch);
+    finish_runtime(planning.project, launch);
     return {std::move(files.places), flag_at(given, "tools")};
 }
 

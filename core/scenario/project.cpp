@@ -27,9 +27,22 @@ std::string suggest_neighbour(const fs::path& missing) {
     return "";
 }
 
+bool is_env_file(const fs::path& path) {
+    return path.filename().native().starts_with(".env");
+}
+
+bool is_installed(const fs::directory_entry& entry) {
+    return entry.path().filename() == "node_modules" || entry.path().filename() == "__pycache__" ||
+           (entry.is_directory() &&
+            (fs::exists(entry.path() / "pyvenv.cfg") || fs::exists(entry.path() / "conda-meta")));
+}
+
 /// Walks one directory, leaving out what may hold a credential.
 struct Listing {
     fs::path own_repository;
+    bool sources_only = false;
+    /// The repository whose ignored files are already known.
+    fs::path work_tree;
     std::set<fs::path> ignored;
     json::array entries;
     std::vector<std::string> left_out;
@@ -43,10 +56,21 @@ struct Listing {
         }
     }
 
+    [[nodiscard]] bool withholds(const fs::path& path) const {
+        return is_env_file(path) || (sources_only ? path.filename() == ".git" : path == own_repository) ||
+               ignored.contains(path);
+    }
+
     void add(const fs::directory_entry& child, const std::string& path) {
-        const bool special = !child.is_symlink() && !child.is_directory() && !child.is_regular_file();
-        if (special || child.path().filename().string().starts_with(".env") || child.path() == own_repository ||
-            ignored.contains(child.path())) {
+        if (withholds(child.path())) {
+            left_out.push_back(path);
+        } else if (!sources_only || child.is_symlink() || !is_installed(child)) {
+            add_kept(child, path);
+        }
+    }
+
+    void add_kept(const fs::directory_entry& child, const std::string& path) {
+        if (!child.is_symlink() && !child.is_directory() && !child.is_regular_file()) {
             left_out.push_back(path);
         } else if (entries.size() >= max_listed_files) {
             throw invalid("holds more than " + std::to_string(max_listed_files) + " files");
@@ -58,7 +82,7 @@ struct Listing {
             entries.push_back(source_entry(path, child));
         } else {
             entries.push_back(json::object{{"path", path}, {"directory", true}});
-            if (fs::exists(child.path() / ".git")) {
+            if (child.path() != work_tree && fs::exists(child.path() / ".git")) {
                 ignored.merge(git_ignored_in(child));
             }
             add_directory(child, path + "/");
@@ -105,6 +129,14 @@ bool ProjectFiles::allows(const fs::path& canonical) const {
             (!holds_home(canonical) && std::ranges::none_of(canonical.lexically_relative(root_), hidden)));
 }
 
+void ProjectFiles::require_allowed(const fs::path& canonical, const std::string& subject) const {
+    if (std::error_code missing; !allows(canonical)) {
+        throw invalid(to_utf8(subject + " is outside the scenario's project, " + root_.string() +
+                              "; to allow it, add --allow-read " +
+                              (fs::is_directory(canonical, missing) ? canonical : canonical.parent_path()).string()));
+    }
+}
+
 fs::path ProjectFiles::resolve(std::string_view written) const {
     if (written.find('\0') != std::string_view::npos) {
         throw invalid("a path cannot hold a NUL");
@@ -114,11 +146,7 @@ fs::path ProjectFiles::resolve(std::string_view written) const {
     if (error) {
         throw invalid("cannot reach " + quote(written) + ": " + error.message());
     }
-    if (!allows(path)) {
-        throw invalid(quote(written) + " is outside the scenario's project, " + root_.string() +
-                      "; to allow it, add --allow-read " +
-                      (fs::is_directory(path, error) ? path : path.parent_path()).string());
-    }
+    require_allowed(path, quote(written));
     if (!fs::exists(path, error)) {
         throw invalid(quote(written) + " does not exist (paths are relative to " + directory_.string() + ")" +
                       suggest_neighbour(path));
@@ -127,7 +155,6 @@ fs::path ProjectFiles::resolve(std::string_view written) const {
 }
 
 json::array ProjectFiles::list(std::string_view written) const {
-    constexpr std::size_t most_named = 5;
     const auto directory = resolve(written);
     if (!fs::is_directory(directory)) {
         throw invalid(quote(written) + " is not a directory");
@@ -141,13 +168,45 @@ json::array ProjectFiles::list(std::string_view written) const {
     } catch (const fs::filesystem_error& error) {
         throw invalid("cannot read " + error.path1().string() + ": " + error.code().message());
     }
-    if (const auto count = listing.left_out.size(); count > 0) {
-        listing.left_out.resize(std::min(count, most_named));
-        notes_.push_back(to_utf8(quote(written) + " is copied without its .env*, git-ignored and special files: " +
-                                 join(listing.left_out, ", ") +
-                                 (count > most_named ? " and " + std::to_string(count - most_named) + " more" : "")));
-    }
+    note(quote(written) + " is copied without its .env*, git-ignored and special files", std::move(listing.left_out));
     return std::move(listing.entries);
+}
+
+json::array ProjectFiles::list_sources(const fs::path& canonical) const {
+    Listing listing{.sources_only = true};
+    auto top = find_work_tree(canonical);
+    if (top && !holds_home(*top)) {
+        listing.work_tree = *top;
+        listing.ignored = git_ignored_in(*top);
+    } else {
+        top = is_within(canonical, root_) ? root_ : canonical.parent_path();
+    }
+    for (auto path = canonical; path != *top; path = path.parent_path()) {
+        if (listing.withholds(path)) {
+            note("left out, as .env*, .git or git-ignored; list under runtime what is needed", {canonical});
+            return {};
+        }
+    }
+    listing.add_kept(fs::directory_entry(canonical), canonical);
+    for (auto& path : listing.left_out) {
+        path = fs::path(path).lexically_relative(canonical);
+    }
+    note(quote(canonical.native()) + " is copied without its .env*, git-ignored and special files",
+         std::move(listing.left_out));
+    return std::move(listing.entries);
+}
+
+void ProjectFiles::note(const std::string& what, std::vector<std::string> names) const {
+    constexpr std::size_t most_named = 5;
+    const auto count = names.size();
+    // The file that the user is most likely to miss is named first.
+    std::ranges::stable_partition(names, [](const auto& name) { return is_env_file(name); });
+    names.resize(std::min(count, most_named));
+    const auto line = to_utf8(what + ": " + join(names, ", ") +
+                              (count > most_named ? " and " + std::to_string(count - most_named) + " more" : ""));
+    if (count > 0 && std::ranges::find(notes_, line) == notes_.end()) {
+        notes_.push_back(line);
+    }
 }
 
 } // namespace crashlab

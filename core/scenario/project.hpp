@@ -21,9 +21,16 @@ class ProjectFiles {
     /// Gives the canonical path, or refuses one that is missing or out of bounds.
     [[nodiscard]] fs::path resolve(std::string_view written) const;
     [[nodiscard]] bool allows(const fs::path& canonical) const;
+    /// Refuses a path that is out of bounds, in a sentence that starts with `subject`.
+    void require_allowed(const fs::path& canonical, const std::string& subject) const;
 
     /// File entries relative to the directory. Links stay links, so none is followed on the host.
     [[nodiscard]] json::array list(std::string_view written) const;
+    /// File entries at host paths, for a file or directory that the scenario did not list itself. So it is left out
+    /// if a listing of the project would leave it out, and so are the environments installed in it.
+    [[nodiscard]] json::array list_sources(const fs::path& canonical) const;
+    /// Tells the user of the names that were kept from the box, if there are any.
+    void note(const std::string& what, std::vector<std::string> names) const;
 
     [[nodiscard]] const fs::path& directory() const { return directory_; }
     [[nodiscard]] const fs::path& root() const { return root_; }

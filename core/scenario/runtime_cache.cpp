@@ -83,9 +83,10 @@ void Cache::prune() const {
         }
     }
     std::ranges::sort(entries, std::greater());
-    for (std::size_t rank = 0; rank < entries.size(); ++rank) {
-        const auto& [used, path] = entries[rank];
-        const bool spare = rank + 1 >= capacity_ || path.filename().native().starts_with(draft_prefix);
+    // One place is for the entry about to be stored.
+    std::size_t places = 1;
+    for (const auto& [used, path] : entries) {
+        const bool spare = path.filename().native().starts_with(draft_prefix) || ++places > capacity_;
         // A recent entry may be mounted in another run's box.
         if (now - used > (spare ? std::chrono::hours(1) : days(30))) {
             const auto doomed = directory_ / (std::string(draft_prefix) + random_hex(16));

@@ -60,10 +60,14 @@ class Walk {
     void record(Kind kind, const std::string& text) { records_.append(1, kind).append(text).append(1, '\0'); }
 
     void enter(const fs::path& directory) {
+        const Stamp stamp(directory.c_str());
         if (recheck_ == Recheck::every_directory || directory == top_) {
-            const Stamp stamp(directory.c_str());
             last_change_ = std::max(last_change_, stamp.status.st_ctim.tv_sec);
             record(directory_stamp, stamp.text() + directory.native());
+        }
+        // Root's box is another user, which can neither reach such a directory's files nor cover them.
+        if (::geteuid() == 0 && (stamp.status.st_mode & S_IXOTH) == 0) {
+            return;
         }
         std::error_code unreadable;
         std::vector<fs::directory_entry> children(fs::directory_iterator(directory, unreadable), {});

@@ -5,6 +5,7 @@
 #include "core/gateway/tls.hpp"
 #include "core/trial/agent.hpp"
 #include "core/trial/box.hpp"
+#include "core/trial/bytecode.hpp"
 #include "core/trial/readings.hpp"
 
 namespace crashlab {
@@ -57,13 +58,14 @@ json::array describe_plugins(std::set<const crashlab_plugin*> plugins, const cra
 
 } // namespace
 
-Runner::Prepared::Prepared(const Plan& plan)
-    : launch(plan.serves_tls ? trusting_our_authority(plan.agent) : plan.agent), inputs(launch) {}
+Runner::Prepared::Prepared(const Plan& plan, Plugin<crashlab_backend> backend)
+    : launch(with_bytecode(plan.serves_tls ? trusting_our_authority(plan.agent) : plan.agent, backend)),
+      inputs(launch) {}
 
 const Runner::Prepared& Runner::prepared() {
     const std::scoped_lock lock(mutex_);
     if (!prepared_) {
-        prepared_ = std::make_unique<Prepared>(plan_);
+        prepared_ = std::make_unique<Prepared>(plan_, options_.backend);
     }
     return *prepared_;
 }

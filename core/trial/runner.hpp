@@ -22,7 +22,7 @@ class Runner {
 
     /// What is got ready once, for all trials.
     struct Prepared {
-        explicit Prepared(const Plan& plan);
+        Prepared(const Plan& plan, Plugin<crashlab_backend> backend);
 
         Launch launch;
         Inputs inputs;
