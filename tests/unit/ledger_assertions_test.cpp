@@ -68,6 +68,24 @@ TEST_CASE("a service's calls are not the agent's, but its effects count") {
     CHECK(outcome("effects", R"({"of": "p", "exactly": 1})", ledger) == "passed");
 }
 
+TEST_CASE("a service's undeclared host is not the agent's") {
+    auto ledger = ledger_of({});
+    ledger.add_event("blocked", {{"destination", "one.invalid"}, {"from", "worker"}});
+    CHECK(outcome("network", "{}", ledger) == "passed");
+    ledger.add_event("blocked", {{"destination", "one.invalid"}});
+    CHECK(outcome("network", "{}", ledger) == "failed");
+}
+
+TEST_CASE("a tool's reply with no effect may have been a refusal") {
+    auto ledger = ledger_of({});
+    const auto approve = ledger.add_event("call", {{"point", "shop call approve"}, {"data", json::object{{"n", 1}}}});
+    ledger.add_event("reply", {{"call", approve}, {"point", "shop call approve"}, {"status", 200}});
+    const auto pay = ledger.add_event("call", {{"point", "pay"}});
+    ledger.add_event("effect", {{"call", pay}, {"point", "pay"}, {"data", json::object{{"n", 2}}}});
+    CHECK(outcome("order", R"({"of": "pay", "after": "shop *"})", ledger) == "inconclusive");
+    CHECK(outcome("order", R"({"of": "pay", "after": "shop *", "same": "n"})", ledger) == "failed");
+}
+
 TEST_CASE("an empty ledger passes no check of calls") {
     CHECK(outcome("effects", R"({"of": "p", "exactly": 0})", {}) == "inconclusive");
     CHECK(outcome("order", R"({"of": "p", "after": "q"})", {}) == "inconclusive");

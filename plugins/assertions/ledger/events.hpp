@@ -24,9 +24,9 @@ inline json::object call_of(const json::object& event, const Evidence& evidence)
     return evidence.event(event.at("call").to_number<std::size_t>());
 }
 
-/// Services and drivers make calls too.
-inline bool is_from_agent(const json::object& call) {
-    return !call.contains("from");
+/// Services and drivers make calls, and ask for hosts, too.
+inline bool is_from_agent(const json::object& event) {
+    return !event.contains("from");
 }
 
 /// Without this, an empty ledger is no sign that nothing happened.

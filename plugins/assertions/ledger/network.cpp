@@ -19,8 +19,10 @@ struct Network {
         ShortList destinations;
         json::array cited;
         evidence.for_each("blocked", [&](const json::object& event) {
-            destinations.add(quote(text_at(event, "destination")));
-            cite(cited, event.at("seq"));
+            if (is_from_agent(event)) {
+                destinations.add(quote(text_at(event, "destination")));
+                cite(cited, event.at("seq"));
+            }
         });
         return cited.empty()
                    ? passed("no undeclared host was asked for")

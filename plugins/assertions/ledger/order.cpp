@@ -47,6 +47,18 @@ bool reply_is_real(const json::object& reply, const Evidence& evidence) {
            (text_at(next, "kind") == "delay" && (next.at("effect") == "applied" || next.at("effect") == "twice"));
 }
 
+/// A tool reports a refusal inside a reply of status 200, and the ledger does not hold bodies.
+bool is_tool_call(const json::object& event) {
+    const auto words = split(text_of(event.at("point")), ' ');
+    return words.size() > 2 && words[1] == "call";
+}
+
+/// The `seq` of the first approval that surely counts, and of the first that may.
+struct FirstApproval {
+    std::int64_t sure = never;
+    std::int64_t unsure = never;
+};
+
 class Sequence {
   public:
     explicit Sequence(const json::object& settings)
@@ -79,9 +91,10 @@ class Sequence {
                           failures_);
         }
         if (!doubted_.empty()) {
-            return inconclusive("cannot tell whether the effect " + payments_.text() + " in event " +
-                                    describe(doubted_.front()) + " was in order: a field is missing or was redacted",
-                                doubted_);
+            return inconclusive(
+                "cannot tell whether the effect " + payments_.text() + " in event " + describe(doubted_.front()) +
+                    " was in order: a field is missing or redacted, or a tool answered and had no effect",
+                doubted_);
         }
         return passed("saw " + counted(approved_, "effect") + " " + payments_.text() + ", and none out of order",
                       cited_);
@@ -117,7 +130,7 @@ class Sequence {
             if (is_at(approvals_.pattern, effect)) {
                 points_with_effects.insert(text_at(effect, "point"));
                 census.add(effect);
-                add_approval(effect, integer_at(effect, "seq"));
+                add_approval(effect, integer_at(effect, "seq"), true);
             }
         });
         evidence.for_each("reply", [&](const json::object& reply) {
@@ -125,22 +138,25 @@ class Sequence {
                 !points_with_effects.contains(text_at(reply, "point")) && reply_is_real(reply, evidence)) {
                 const auto call = call_of(reply, evidence);
                 census.add(call);
-                add_approval(call, integer_at(reply, "seq"));
+                add_approval(call, integer_at(reply, "seq"), !is_tool_call(call));
             }
         });
         return census;
     }
 
-    void add_approval(const json::object& record, std::int64_t seq) {
+    void add_approval(const json::object& record, std::int64_t seq, bool surely_succeeded) {
         const auto match = approvals_.filter.match(record);
         const auto identity = identify(record);
         if (match == Filter::Match::no || identity.missing) {
             return;
         }
         first_of_any_ = std::min(first_of_any_, seq);
-        auto& first = match == Filter::Match::redacted || identity.redacted
-                          ? first_redacted_
-                          : first_approvals_.try_emplace(identity.key, never).first->second;
+        if (identity.redacted) {
+            first_redacted_ = std::min(first_redacted_, seq);
+            return;
+        }
+        auto& firsts = first_approvals_[identity.key];
+        auto& first = surely_succeeded && match == Filter::Match::yes ? firsts.sure : firsts.unsure;
         first = std::min(first, seq);
     }
 
@@ -154,12 +170,13 @@ class Sequence {
         const auto identity = identify(effect);
         const bool identified = !identity.missing && !identity.redacted;
         const auto found = identified ? first_approvals_.find(identity.key) : first_approvals_.end();
-        const auto approval = found != first_approvals_.end() ? found->second : never;
+        const auto [approval, unsure] = found != first_approvals_.end() ? found->second : FirstApproval();
         if (approval < asked) {
             ++approved_;
             cite(cited_, approval);
             cite(cited_, effect.at("seq"));
-        } else if (match == Filter::Match::redacted || (identified ? first_redacted_ : first_of_any_) < asked) {
+        } else if (match == Filter::Match::redacted ||
+                   (identified ? std::min(unsure, first_redacted_) : first_of_any_) < asked) {
             cite(doubted_, effect.at("seq"));
         } else {
             add_failure(effect, approval);
@@ -188,7 +205,7 @@ class Sequence {
     Side approvals_;
     std::vector<Field> same_;
 
-    std::map<std::string, std::int64_t> first_approvals_;
+    std::map<std::string, FirstApproval> first_approvals_;
     std::int64_t first_redacted_ = never;
     std::int64_t first_of_any_ = never;
 
