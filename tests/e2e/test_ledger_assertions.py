@@ -93,7 +93,8 @@ def test_no_records_count_as_zero(lab):
 def test_fields_and_values_in_every_spelling(lab):
     script = """
 pay(meta={"order": "A"}, n=25, live=True, items=[{"sku": 7}], code="007")
-pay(**{"meta[order]": "A"}, n="25.0", live="true", items=[{"sku": "7"}], code="7")
+form = "meta[order]=A&n=25.0&live=true&items[0][sku]=7&code=7"
+send("/refunds", form, Content_Type="application/x-www-form-urlencoded")
 """
     expect(lab, script, f'use = "calls", of = "{PAY}"', {
         'where = { meta.order = "A" }, exactly = 2': "passed",

@@ -193,9 +193,10 @@ class Sequence {
             return;
         }
         first_failure_ = "expected a success " + approvals_.text() + " before the effect " + payments_.text();
+        const char* joint = " for ";
         for (const auto& field : same_) {
             if (const auto* value = field.in(effect)) {
-                first_failure_ += " for " + printable(field.name()) + " = " + describe(*value);
+                first_failure_ += std::exchange(joint, " and ") + printable(field.name()) + " = " + describe(*value);
             }
         }
         first_failure_ += approval == never ? ", but there was none" : ", but it came after the effect was asked for";
