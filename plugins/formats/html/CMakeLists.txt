@@ -1,0 +1,6 @@
+crashlab_add_plugin(html html.cpp)
+target_link_libraries(plugin-html PRIVATE OpenSSL::Crypto)
+foreach(file page.html page.css main.js)
+    string(MAKE_C_IDENTIFIER ${file} name)
+    crashlab_embed(plugin-html ${name} ${CMAKE_CURRENT_SOURCE_DIR}/page/${file})
+endforeach()
