@@ -1,5 +1,7 @@
 #include "core/scenario/runtime_view.hpp"
 
+#include <unistd.h>
+
 #include <crashlab/text.hpp>
 #include <deque>
 
@@ -64,6 +66,10 @@ void HostView::mount(const fs::path& canonical) {
     const auto target = checked_text(canonical);
     if (std::ranges::any_of(launch_.mounts, [&](const auto& mount) { return text_of(mount.at("target")) == target; })) {
         return;
+    }
+    if (::geteuid() == 0 && (fs::status(canonical).permissions() & fs::perms::others_read) == fs::perms::none) {
+        throw invalid("when root runs the lab the box is another user, who cannot read " + quote(target) +
+                      "; open it with chmod -R a+rX");
     }
     const auto superseded = std::ranges::remove_if(launch_.files, [&](const json::value& entry) {
         const auto path = text_of(entry.at("path"));

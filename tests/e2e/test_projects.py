@@ -276,6 +276,15 @@ def test_a_closed_directory_does_not_stop_the_box(team):
     assert printed(start(team, search(team), 'runtime = ["../../tools"]')) == ""
 
 
+def test_a_runtime_that_only_its_owner_can_read(team):
+    team.write("tools/readme", "read").parent.chmod(0o700)
+    run = start(team, f"cat {team.project}/tools/readme", 'runtime = ["../../tools"]')
+    if team.uid is None and os.geteuid() == 0:
+        assert "chmod -R a+rX" in run.refusal
+    else:
+        assert printed(run) == "read"
+
+
 def write_sdk(lab, value=1):
     for number in range(40):
         lab.write(f"{SITE}/sdk/part{number}.py", f"VALUE = {value}\n")
