@@ -149,10 +149,10 @@ Launch trusting_our_authority(Launch launch) {
     constexpr const char* bundle = "/etc/ssl/certs/ca-certificates.crt";
     launch.trust_stores.insert({bundle, "/etc/ssl/cert.pem"});
     launch.trust_stores.merge(find_trust_stores(launch));
-    const auto replaced = std::ranges::remove_if(launch.files, [&](const json::value& file) {
+    const auto replaced = std::remove_if(launch.files.begin(), launch.files.end(), [&](const json::value& file) {
         return launch.trust_stores.contains(text_at(file.as_object(), "path"));
     });
-    launch.files.erase(replaced.begin(), replaced.end());
+    launch.files.erase(replaced, launch.files.end());
     for (const auto& path : launch.trust_stores) {
         launch.files.push_back(json::object{{"path", path}, {"text", pem}});
     }

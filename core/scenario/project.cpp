@@ -200,7 +200,7 @@ void ProjectFiles::note(const std::string& what, std::vector<std::string> names)
     constexpr std::size_t most_named = 5;
     const auto count = names.size();
     // The file that the user is most likely to miss is named first.
-    std::ranges::stable_partition(names, [](const auto& name) { return is_env_file(name); });
+    std::stable_partition(names.begin(), names.end(), [](const auto& name) { return is_env_file(name); });
     names.resize(std::min(count, most_named));
     const auto line = to_utf8(what + ": " + join(names, ", ") +
                               (count > most_named ? " and " + std::to_string(count - most_named) + " more" : ""));

@@ -71,12 +71,12 @@ void HostView::mount(const fs::path& canonical) {
         throw invalid("when root runs the lab the box is another user, who cannot read " + quote(target) +
                       "; open it with chmod -R a+rX");
     }
-    const auto superseded = std::ranges::remove_if(launch_.files, [&](const json::value& entry) {
+    const auto superseded = std::remove_if(launch_.files.begin(), launch_.files.end(), [&](const json::value& entry) {
         const auto path = text_of(entry.at("path"));
         return path.starts_with(target) && is_within(path, canonical);
     });
-    if (!superseded.empty()) {
-        launch_.files.erase(superseded.begin(), superseded.end());
+    if (superseded != launch_.files.end()) {
+        launch_.files.erase(superseded, launch_.files.end());
         index_entries();
     }
     launch_.mounts.push_back(json::object{{"source", target}, {"target", target}});
