@@ -70,6 +70,8 @@ class Connection final : public Stream, public Responder {
     Connection(Channel& channel, std::uint32_t id, const HttpServer& server) : Stream(channel, id), server_(server) {}
 
     void send(const HttpResponse& response) override {
+        // Stripe's Node SDK retries these without reading them, and then cannot exit until the server hangs up.
+        keep_alive_ = keep_alive_ && response.status < 500 && response.status != 409 && response.status != 429;
         auto bytes = head_of(response, response.body.size());
         // One write for a small reply, and no copy of a large one.
         const auto body = has_body(response.status) ? std::string_view(response.body) : "";

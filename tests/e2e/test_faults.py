@@ -94,6 +94,7 @@ def test_retry_after_is_the_only_header_that_a_fault_adds(lab, extra, ending):
     run = trial(lab, code, f'{PAY}kind = "status"\nstatus = 429\nretry_after = 2\n{extra}')
     broken, clean = json.loads(run.blob("stdout"))
     assert broken.pop("Retry-After").endswith(ending)
+    assert broken.pop("Connection") == "close"  # As with any 429, injected or not.
     assert broken.keys() <= clean.keys()
     assert 1.9 <= run.events("reply")[0]["retry_after"] <= 3
 

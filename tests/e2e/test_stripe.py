@@ -8,7 +8,7 @@ pytestmark = pytest.mark.clients
 
 PYTHON = """
 import json, stripe
-client = stripe.StripeClient("sk_test_madeup")
+client = stripe.StripeClient("sk_test_madeup", max_network_retries=2)
 made = client.v1.refunds.create({"charge": "ch_1", "amount": 1200, "metadata": {"order": "A-1"}})
 assert isinstance(made, stripe.Refund)
 listed = client.v1.refunds.list({"charge": "ch_1", "limit": 10}).auto_paging_iter()
