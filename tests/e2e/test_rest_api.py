@@ -296,17 +296,14 @@ def test_canned_routes(lab):
     assert [event["point"] for event in run.events("effect")] == ["api POST /refunds/{id}:cancel", "api GET /send"]
 
 
-def test_an_injected_error_is_the_same_as_a_real_one(lab):
-    settings = """
-        error = { errors = [{ code = "{code}", http = "{status}", text = "Sorry: {message}" }] }
-        [[faults]]
-        at = "api GET /refunds/{id}"
-        kind = "status"
-        status = 404
-    """
-    _, (injected, real) = talk(lab, REFUNDS + settings, "GET /refunds/1", "GET /refunds/1")
+@pytest.mark.parametrize(("status", "code"), [(404, "not_found"), (503, "service_unavailable")])
+def test_an_injected_error_is_the_same_as_a_real_one(lab, status, code):
+    settings = 'error = { errors = [{ code = "{code}", http = "{status}" }] }\nroutes."GET /down" = { status = 503 }\n'
+    fault = f'[[faults]]\nat = "api GET /refunds"\nkind = "status"\nstatus = {status}'
+    failing = "GET /down" if status == 503 else "GET /refunds/1"
+    _, (injected, real) = talk(lab, REFUNDS + settings + fault, "GET /refunds", failing)
     assert injected == real
-    assert real.json == {"errors": [{"code": "not_found", "http": 404, "text": "Sorry: Not Found"}]}
+    assert real.json == {"errors": [{"code": code, "http": status}]}
 
 
 @pytest.mark.parametrize(
@@ -366,7 +363,7 @@ paths:
   /users:
     post: {responses: {201: {description: Made}}}
   /users/{name}:
-    get: {responses: {200: {content: {application/json: {schema: {properties: {name: {type: string}}}}}}}}
+    get: {responses: {200: {content: {application/json: {schema: {properties: {id: {}, name: {type: string}}}}}}}}
     put: {responses: {200: {description: Changed}, 201: {description: Made}}}
   /tree:
     get: {responses: {200: {content: {application/json: {schema: {$ref: '#/components/schemas/Tree'}}}}}}
