@@ -1,6 +1,6 @@
 crashlab_add_plugin(html html.cpp)
 target_link_libraries(plugin-html PRIVATE OpenSSL::Crypto)
-foreach(file page.html page.css main.js)
+foreach(file page.html page.css dom.js data.js overview.js findings.js map.js trial.js list.js main.js)
     string(MAKE_C_IDENTIFIER ${file} name)
     crashlab_embed(plugin-html ${name} ${CMAKE_CURRENT_SOURCE_DIR}/page/${file})
 endforeach()

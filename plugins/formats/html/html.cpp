@@ -7,9 +7,16 @@
 #include <map>
 #include <set>
 
+#include "embedded/data_js.hpp"
+#include "embedded/dom_js.hpp"
+#include "embedded/findings_js.hpp"
+#include "embedded/list_js.hpp"
 #include "embedded/main_js.hpp"
+#include "embedded/map_js.hpp"
+#include "embedded/overview_js.hpp"
 #include "embedded/page_css.hpp"
 #include "embedded/page_html.hpp"
+#include "embedded/trial_js.hpp"
 
 namespace crashlab::html {
 namespace {
@@ -144,7 +151,9 @@ class Blocks {
 
 struct Html {
     static void write_run(const Run& run) {
-        const auto script = std::string() + embedded::main_js;
+        const auto script = std::string(embedded::dom_js) + embedded::data_js + embedded::overview_js +
+                            embedded::findings_js + embedded::map_js + embedded::trial_js + embedded::list_js +
+                            embedded::main_js;
         std::string_view rest = embedded::page_html;
         const auto advance_to = [&](std::string_view slot) {
             const auto at = rest.find(slot);
