@@ -56,9 +56,9 @@ class Cases {
     [[nodiscard]] const json::object& summary() const { return summary_; }
 
     void for_each(const CaseVisitor& visit) const {
-        bool any_red = false;
+        std::set<std::string> marks;
         const auto noting = [&](const Case& one) {
-            any_red = any_red || one.mark == "failure" || one.mark == "error";
+            marks.insert(one.mark);
             visit(one);
         };
         if (text_at(summary_, "command") == "test") {
@@ -66,6 +66,8 @@ class Cases {
         } else {
             visit_search(noting);
         }
+        const bool any_red = marks.contains("failure") || marks.contains("error");
+        const auto whole = judged(summary_, "crashlab", "the whole run");
         if (const auto stopped = text_at(summary_, "stopped"); !stopped.empty()) {
             const auto message = "the run stopped early (" + stopped + "), and what did not run has not passed";
             visit({"crashlab",
@@ -74,8 +76,8 @@ class Cases {
                    stopped,
                    message,
                    {message}});
-        } else if (!any_red && text_at(summary_, "verdict") != "passed") {
-            visit(judged(summary_, "crashlab", "the whole run"));
+        } else if (!any_red && !whole.mark.empty() && !marks.contains(whole.mark)) {
+            visit(whole);
         }
     }
 
@@ -135,15 +137,25 @@ class Cases {
 
     void visit_search(const CaseVisitor& visit) const {
         std::map<std::string, std::set<std::string>> unbroken;
+        std::set<std::pair<std::string, std::string>> doubted;
         run_.for_each_trial([&](const json::object& digest) {
-            auto& ids = unbroken[text_at(digest, "scenario")];
+            const auto source = text_at(digest, "scenario");
             for (const auto& assertion : array_at(digest, "assertions")) {
-                ids.insert(text_at(assertion.as_object(), "assertion_id"));
+                const auto id = text_at(assertion.as_object(), "assertion_id");
+                unbroken[source].insert(id);
+                if (assertion.at("outcome") != "passed") {
+                    doubted.emplace(source, id);
+                }
             }
         });
+        std::set<std::string> broken;
         for (const bool known : {false, true}) {
             for (const auto& item : array_at(summary_, known ? "known_findings" : "findings")) {
-                unbroken[text_at(item.as_object(), "source")].erase(text_at(item.as_object(), "assertion_id"));
+                const auto source = text_at(item.as_object(), "source");
+                unbroken[source].erase(text_at(item.as_object(), "assertion_id"));
+                if (!known) {
+                    broken.insert(source);
+                }
                 visit(finding_case(item.as_object(), known));
             }
         }
@@ -154,11 +166,17 @@ class Cases {
             if (const auto covered = text_at(object_at(scenario, "coverage"), "text"); !covered.empty()) {
                 search.lines.push_back("covered: " + covered);
             }
-            visit(search);
-            // A search that ended in doubt vouches for no assertion.
-            if (search.mark.empty() || search.mark == "failure") {
+            // Its findings speak for a search that failed.
+            const bool told = search.mark == "failure" && broken.contains(source);
+            if (!told) {
+                visit(search);
+            }
+            // One that was left unfinished, or in doubt, vouches for no assertion.
+            if (search.mark.empty() || (told && scenario.contains("coverage") && !summary_.contains("stopped"))) {
                 for (const auto& id : unbroken[source]) {
-                    visit({label(source), id});
+                    if (search.mark.empty() || !doubted.contains({source, id})) {
+                        visit({label(source), id});
+                    }
                 }
             }
         }
