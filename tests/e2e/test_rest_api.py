@@ -148,7 +148,8 @@ def test_bad_requests_get_an_ordinary_error_and_no_effect(lab):
         (400, call("POST /refunds", "<a/>", {"Content-Type": "text/xml"})),
         (400, call("POST /refunds", {}, {"Idempotency-Key": "k" * 256})),
         (404, call("OPTIONS *")),
-        (413, call("POST /refunds", {"a": "x" * 2**20})),
+        (413, call("POST /refunds", {"a": "x" * 2**23})),
+        (413, call("POST /refunds", {"a": [0] * 250_000})),
         (415, call("POST /refunds", gzip.compress(b"{}"), {**JSON, "Content-Encoding": "gzip"})),
         (415, call("POST /refunds", "--b--", {"Content-Type": "multipart/form-data; boundary=b"})),
     ]
