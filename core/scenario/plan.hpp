@@ -50,6 +50,8 @@ struct Launch {
     std::vector<Uncompiled> uncompiled;
     /// How to install the program, if its absence is `unsupported`.
     std::string missing;
+    /// Real file names under which the program counts as absent.
+    std::vector<std::string> too_old;
 };
 
 struct FixturePlan {

@@ -69,6 +69,9 @@ void Agent::start() {
 void Agent::receive(const Frame& frame) {
     if (frame.op == Op::done) {
         program_ = text_at(frame.fields, "program");
+        if (std::ranges::count(launch_.too_old, split(program_, '/').back()) > 0) {
+            throw unsupported("agent_program_too_old", quote(program_) + " is too old; " + launch_.missing);
+        }
     } else if (frame.op == Op::output) {
         capture(frame);
     } else if (frame.op == Op::exited) {

@@ -341,3 +341,13 @@ def test_wrong_adapter_settings_name_their_cause(lab, agent, cause):
     run = lab.test("".join(f"agent.{key} = {json.dumps(value)}\n" for key, value in agent.items()))
     assert run.code == 2
     assert cause in run.stderr
+
+
+@pytest.mark.parametrize(("name", "verdict"), [("python3.10", "unsupported"), ("python3.11", "passed")])
+def test_the_version_of_python(lab, name, verdict):
+    lab.write(f"bin/{name}", "#!/bin/sh\n", executable=True)
+    (lab.project / "bin/python3").symlink_to(name)
+    agent = 'adapter = "python_tools"\ncommand = ["main.py"]\nfiles = ["main.py", "bin"]\nenv.PATH = "/opt/agent/bin"'
+    run = lab.test(f"[agent]\n{agent}", files={"main.py": ""})
+    assert run.verdict == verdict
+    assert ("install Python 3.11 or later" in run.stdout) == (verdict == "unsupported")

@@ -1,5 +1,7 @@
 // Starts an agent.json command exactly as written. Such commands expect Python in /usr/local/bin, where the
 // image of iops-crashlab has it.
+#include "python_version.hpp"
+
 #include <crashlab/adapter.hpp>
 #include <filesystem>
 
@@ -26,9 +28,7 @@ struct IsolatedCommand {
                 links.push_back(json::object{{"path", std::string_view(path)}, {"link", python}});
             }
         }
-        return {{"argv", object_at(request, "settings").at("command")},
-                {"files", links},
-                {"missing", "install it as a system package, such as with `apt-get install python3`"}};
+        return python_tools::needing_python({{"argv", object_at(request, "settings").at("command")}, {"files", links}});
     }
 };
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "python_version.hpp"
+
 #include <crashlab/adapter.hpp>
 #include <map>
 
@@ -40,10 +42,7 @@ inline json::object tools_launch(const json::array& argv, const Routes& routes, 
         table.append(tool).append(" ").append(route).append("\n");
     }
     files.push_back(text_file("/opt/crashlab/tools.txt", table));
-    return {{"argv", argv},
-            {"files", std::move(files)},
-            {"tools", true},
-            {"missing", "install Python 3.11 or later as a system package, such as with `apt-get install python3`"}};
+    return needing_python({{"argv", argv}, {"files", std::move(files)}, {"tools", true}});
 }
 
 } // namespace crashlab::python_tools
