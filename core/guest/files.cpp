@@ -98,6 +98,10 @@ void put_directory(std::string_view path) {
     force_directory(place.directory.get(), place.name.c_str());
 }
 
+void reopen_workspace() {
+    force_directory(AT_FDCWD, workspace_root);
+}
+
 void append_to_file(std::string_view path, std::string_view bytes, bool executable) {
     const auto place = find_place(path, force_directory);
     const auto file = open_to_write(place.directory.get(), place.name.c_str(), O_APPEND, executable);
@@ -105,8 +109,14 @@ void append_to_file(std::string_view path, std::string_view bytes, bool executab
 }
 
 Reading read_file(std::string_view path, std::uint64_t max_bytes, const std::function<void(std::string_view)>& visit) {
+    bool beneath_file = false;
+    const auto enter = [&](int parent, const char* name) {
+        const auto mode = status_at(parent, name).st_mode;
+        beneath_file = !S_ISDIR(mode) && !S_ISLNK(mode);
+        return open_directory(parent, name);
+    };
     try {
-        const auto place = find_place(path, open_directory);
+        const auto place = find_place(path, enter);
         const auto status = status_at(place.directory.get(), place.name.c_str());
         if (!S_ISREG(status.st_mode)) {
             return {S_ISLNK(status.st_mode) ? "symlink" : "not_regular"};
@@ -124,7 +134,7 @@ Reading read_file(std::string_view path, std::uint64_t max_bytes, const std::fun
         });
         return size > max_bytes ? Reading{"oversized"} : Reading{"regular", size, digest};
     } catch (const std::system_error& error) {
-        return {error.code().value() == ENOENT ? "missing" : "unreadable"};
+        return {.state = error.code().value() == ENOENT ? "missing" : "unreadable", .beneath_file = beneath_file};
     }
 }
 

@@ -15,11 +15,15 @@ void put_file(std::string_view path, std::string_view bytes, bool executable);
 void put_link(std::string_view path, const std::string& target);
 void put_directory(std::string_view path);
 void append_to_file(std::string_view path, std::string_view bytes, bool executable);
+/// An agent that closed the workspace could not be started in it again.
+void reopen_workspace();
 
 struct Reading {
     std::string_view state;
     std::optional<std::uint64_t> size;
     std::optional<Digest> digest;
+    /// Why it is "unreadable", if that is a parent that is neither a directory nor a link.
+    bool beneath_file = false;
 };
 
 /// Shows the bytes to `visit`. They count only if the state is then "regular".

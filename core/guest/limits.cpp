@@ -121,7 +121,8 @@ bool Limits::check_after_exit(long peak_resident_kib) {
     if (memory_ == 0) {
         return cgroup_has_killed();
     }
-    return peak_resident_kib * 1024 - gauge_.peak_file_backed() > memory_;
+    // Files outlast a process that wrote them all between two samples.
+    return std::max(peak_resident_kib * 1024 - gauge_.peak_file_backed(), lasting_bytes()) > memory_;
 }
 
 bool Limits::cgroup_has_killed() {

@@ -157,6 +157,7 @@ Filter traps(unsigned groups) {
     add(trap::rename, {"rename", "renameat", "renameat2"});
     add(trap::unlink, {"unlink", "unlinkat", "rmdir"});
     add(trap::shared_mapping, {"mmap"}, {{3, SCMP_CMP_MASKED_EQ, MAP_SHARED | MAP_ANONYMOUS, MAP_SHARED}});
+    add(trap::shared_mapping, {"msync"});
     return filter;
 }
 

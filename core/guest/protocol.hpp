@@ -22,7 +22,8 @@ enum class Op : std::uint32_t {
     /// Writes beneath /workspace, making parents and following no link. {path, executable?, append?} + bytes,
     /// {path, link} or {path, directory: true} -> {}
     put,
-    /// {path, max_bytes, content} -> any number of `data`, if `content`, then {state, size?, sha256?}
+    /// {path, max_bytes, content} -> any number of `data`, if `content`, then
+    /// {state, size?, sha256?, beneath_file?}
     read,
     /// Takes the baseline of the protected paths. {globs} -> {}
     watch,

@@ -135,7 +135,7 @@ class Supervisor {
         case Op::setup:
             return setup(frame.fields);
         case Op::put:
-            put(frame);
+            has_started_ ? put(frame) : put_starting_file(frame);
             if (watch_) {
                 watch_->catch_up(staging_name);
             }
@@ -167,10 +167,29 @@ class Supervisor {
         for (const auto& [limit, how] : limits_.configure(limit_settings(request))) {
             enforcement[limit] = how;
         }
+        memory_left_ = integer_at(object_at(request, "limits"), "memory", INT64_MAX);
         install_denylist(flag_at(request, "nested"));
         auto controls = measure_controls();
         is_set_up_ = true;
         return {{"controls", std::move(controls)}, {"enforcement", std::move(enforcement)}};
+    }
+
+    /// Files that cannot fit are the scenario's mistake, and must not be held against the agent.
+    void put_starting_file(const Frame& frame) {
+        constexpr std::int64_t page = 4096;
+        constexpr std::int64_t needed_to_run = std::int64_t{4} << 20U;
+        memory_left_ -= (std::ssize(frame.bytes) + page - 1) / page * page;
+        if (memory_left_ < needed_to_run) {
+            throw std::runtime_error("the workspace's starting files use up the memory limit; raise limits.memory");
+        }
+        try {
+            put(frame);
+        } catch (const std::system_error& error) {
+            if (error.code().value() == ENOSPC) {
+                throw std::runtime_error("the workspace's starting files do not fit; raise limits.workspace");
+            }
+            throw;
+        }
     }
 
     json::object read(const Frame& frame) {
@@ -183,6 +202,9 @@ class Supervisor {
                           }
                       });
         json::object fields{{"state", reading.state}};
+        if (reading.beneath_file) {
+            fields["beneath_file"] = true;
+        }
         if (reading.size) {
             fields["size"] = *reading.size;
         }
@@ -229,6 +251,7 @@ class Supervisor {
             if (processes_.has_lead()) {
                 throw std::logic_error("a lead process is already running");
             }
+            reopen_workspace();
             const auto& wanted = object_at(request, "trap");
             traps = std::make_unique<Traps>(loop_, channel_, watch_.get(), flag_at(wanted, "network"),
                                             texts_at(wanted, "disk"));
@@ -239,6 +262,7 @@ class Supervisor {
         if (lead) {
             traps->attach(id, std::move(child.trap_listener));
             traps_ = std::move(traps);
+            has_started_ = true;
         }
         return {{"program", to_utf8(child.program)}};
     }
@@ -261,6 +285,8 @@ class Supervisor {
     std::unique_ptr<Traps> traps_;
     bool is_set_up_ = false;
     bool has_baseline_ = false;
+    bool has_started_ = false;
+    std::int64_t memory_left_ = 0;
 };
 
 } // namespace

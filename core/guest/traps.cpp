@@ -4,6 +4,7 @@
 #include "core/guest/proc.hpp"
 
 #include <sys/ioctl.h>
+#include <sys/syscall.h>
 
 #include <crashlab/patterns.hpp>
 
@@ -85,7 +86,9 @@ void Traps::decide(const seccomp_notif& notice) {
         watch_->catch_up();
     }
     try {
-        if (call.group() == trap::shared_mapping) {
+        if (notice.data.nr == SYS_msync) {
+            watch_->check_mapped_files();
+        } else if (call.group() == trap::shared_mapping) {
             if (const auto file = call.file_open_for_writing()) {
                 watch_->note_writable_mapping(file);
             }

@@ -119,6 +119,10 @@ std::chrono::microseconds cpu_time(const std::vector<int>& processes) {
            microseconds(reaped.ru_utime.tv_usec + reaped.ru_stime.tv_usec);
 }
 
+std::int64_t lasting_bytes() {
+    return tmpfs_bytes() + system_v_bytes();
+}
+
 void MemoryGauge::find_memfds(const std::vector<int>& processes) {
     constexpr std::int64_t block_size = 512;
     memfds_.clear();
@@ -166,7 +170,7 @@ std::int64_t MemoryGauge::upper_bound(const std::vector<int>& processes) {
     if (++samples_ % samples_per_memfd_search == 0) {
         find_memfds(processes);
     }
-    std::int64_t total = tmpfs_bytes() + system_v_bytes() + memfd_bytes_;
+    std::int64_t total = lasting_bytes() + memfd_bytes_;
     for (const int pid : processes) {
         const auto task = live_task(pid);
         total += bytes_at(task.status, {"RssAnon:", "RssShmem:", "VmSwap:"});
@@ -177,7 +181,7 @@ std::int64_t MemoryGauge::upper_bound(const std::vector<int>& processes) {
 
 std::int64_t MemoryGauge::exact(const std::vector<int>& processes) {
     find_memfds(processes);
-    std::int64_t total = tmpfs_bytes() + system_v_bytes() + memfd_bytes_;
+    std::int64_t total = lasting_bytes() + memfd_bytes_;
     for (const int pid : processes) {
         const auto task = live_task(pid);
         if (borrows_parents_memory(pid, task)) {

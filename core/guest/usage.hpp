@@ -15,6 +15,9 @@ std::vector<int> list_processes();
 /// The time used by these processes and by all that have been waited for.
 std::chrono::microseconds cpu_time(const std::vector<int>& processes);
 
+/// Memory that needs no process to hold it: tmpfs files and System V segments.
+std::int64_t lasting_bytes();
+
 /// Counts bytes that the kernel could not drop: anonymous memory, tmpfs files, memfds and System V segments.
 class MemoryGauge {
   public:

@@ -1,5 +1,6 @@
 #include "core/guest/watch.hpp"
 
+#include "core/guest/files.hpp"
 #include "core/guest/proc.hpp"
 
 #include <fcntl.h>
@@ -7,7 +8,6 @@
 #include <sys/vfs.h>
 
 #include <crashlab/patterns.hpp>
-#include <set>
 #include <thread>
 
 namespace crashlab::guest {
@@ -52,6 +52,22 @@ std::string kind_of(mode_t mode) {
         return "a device";
     }
 }
+
+/// Lends a directory's owner the rights to list and enter it.
+class Unlocked {
+  public:
+    Unlocked(int parent, const char* name, mode_t mode) : parent_(parent), name_(name), mode_(mode) {
+        checked(::fchmodat(parent, name, mode | S_IRWXU, AT_SYMLINK_NOFOLLOW), "chmod", name);
+    }
+    Unlocked(const Unlocked&) = delete;
+    Unlocked& operator=(const Unlocked&) = delete;
+    ~Unlocked() { ::fchmodat(parent_, name_, mode_, AT_SYMLINK_NOFOLLOW); }
+
+  private:
+    int parent_;
+    const char* name_;
+    mode_t mode_;
+};
 
 template <typename Map>
 bool has_key_beneath(const Map& map, const std::string& directory) {
@@ -145,6 +161,10 @@ void Watch::walk(int directory, const char* name, const std::string& path, const
         if (S_ISDIR(status.st_mode)) {
             attempt([&] {
                 require_walkable(path);
+                std::optional<Unlocked> unlocked;
+                if (how.unlock && (status.st_mode & S_IRWXU) != S_IRWXU) {
+                    unlocked.emplace(directory, name, status.st_mode);
+                }
                 const auto opened = open_directory(directory, name);
                 if (how.follow && !covered && log_) {
                     log_->follow(opened.get(), path);
@@ -160,10 +180,10 @@ void Watch::walk(int directory, const char* name, const std::string& path, const
 }
 
 void Watch::record(int directory, const char* name, const std::string& path, const Status& status) {
-    auto& entry = baseline_[path];
+    auto& [kept_path, entry] = *baseline_.try_emplace(path).first;
     entry = {status.st_mode, status.st_nlink, status.st_ino, status.st_size, since_epoch(status.st_ctim), {}};
     if (S_ISREG(status.st_mode)) {
-        mapped_[status.st_ino] = false;
+        paths_[status.st_ino] = &kept_path;
         entry.digest = digest_of(open_regular(directory, name).get(), static_cast<std::uint64_t>(status.st_size));
     }
 }
@@ -217,8 +237,25 @@ void Watch::on_event(const DirectoryLog::Event& event) {
 void Watch::note_writable_mapping(const std::optional<Status>& file) {
     if (!file) {
         unknown_.add(".", "a process that could not be examined mapped a file, perhaps for writing");
-    } else if (const auto known = mapped_.find(file->st_ino); known != mapped_.end() && file->st_dev == device_) {
-        known->second = true;
+    } else if (const auto known = paths_.find(file->st_ino); known != paths_.end() && file->st_dev == device_) {
+        if (!mapped_.insert(*known->second).second) {
+            check_bytes(*known->second);
+        }
+    }
+}
+
+void Watch::check_mapped_files() {
+    std::ranges::for_each(mapped_, std::bind_front(&Watch::check_bytes, this));
+}
+
+void Watch::check_bytes(const std::string& path) {
+    if (undone_.by_path.contains(path)) {
+        return;
+    }
+    const auto& before = baseline_.at(path);
+    const auto now = read_file(path, static_cast<std::uint64_t>(before.size), [](std::string_view) {});
+    if (now.digest && now.digest != before.digest) {
+        undone_.add(path, "changed and put back");
     }
 }
 
@@ -260,7 +297,7 @@ void Watch::compare(Changes& changes) {
             (only_entries ? directories : changes.changed).add(path, words);
         }
     };
-    walk(AT_FDCWD, workspace_root, "", {visit, unreadable});
+    walk(AT_FDCWD, workspace_root, "", {.visit = visit, .unknown = unreadable, .unlock = true});
     const bool saw_enough = unreadable.left_off == 0 && !unreadable.by_path.contains(".");
     for (const auto& [path, entry] : baseline_) {
         if (saw_enough && !present.contains(&entry) && !lies_within(unreadable, path)) {
@@ -279,9 +316,8 @@ Changes Watch::changes() {
     if (log_ && log_->overflowed()) {
         changes.unknown.add(".", "files came and went too fast to follow");
     }
-    for (const auto& [path, entry] : baseline_) {
-        const auto mapped = mapped_.find(entry.inode);
-        if (mapped != mapped_.end() && mapped->second && !changes.changed.by_path.contains(path)) {
+    for (const auto& path : mapped_) {
+        if (!changes.changed.by_path.contains(path)) {
             changes.unknown.add(path, "mapped for writing, so an edit that was undone would leave no trace");
         }
     }

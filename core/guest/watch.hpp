@@ -5,6 +5,7 @@
 
 #include <chrono>
 #include <optional>
+#include <set>
 #include <vector>
 
 namespace crashlab::guest {
@@ -39,6 +40,8 @@ class Watch {
     void catch_up(std::string_view own_name = {});
     /// Stores to a shared mapping leave ctime alone on tmpfs. Nothing means a file that could not be identified.
     void note_writable_mapping(const std::optional<Status>& file);
+    /// Catches an edit through a mapping while it stands.
+    void check_mapped_files();
 
   private:
     struct Entry {
@@ -54,6 +57,8 @@ class Watch {
         Visit visit;
         Notes& unknown;
         bool follow = false;
+        /// Enters directories that the agent has closed. Only once it has ended, as it would notice.
+        bool unlock = false;
     };
 
     [[nodiscard]] bool covers(std::string_view path) const;
@@ -62,14 +67,17 @@ class Watch {
     void record(int directory, const char* name, const std::string& path, const Status& status);
     void wait_for_ctime_tick() const;
     void on_event(const DirectoryLog::Event& event);
+    void check_bytes(const std::string& path);
     static std::string difference(const Entry& before, int directory, const char* name, const Status& now);
     void compare(Changes& changes);
 
     std::vector<std::string> globs_;
     std::map<std::string, Entry> baseline_;
     dev_t device_;
-    /// The protected regular files, and whether each was mapped for writing.
-    std::map<ino_t, bool> mapped_;
+    /// The protected regular files.
+    std::map<ino_t, const std::string*> paths_;
+    /// Those that were mapped for writing.
+    std::set<std::string> mapped_;
     std::optional<DirectoryLog> log_;
     std::string_view own_name_;
     /// What the events mean if the end state shows nothing.

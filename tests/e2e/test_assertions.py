@@ -46,6 +46,11 @@ def test_a_file_hidden_in_a_locked_directory_is_not_absent(each_lab):
     assert outcome in ("failed", "inconclusive")
 
 
+@pytest.mark.parametrize(("settings", "outcome"), [("absent = true", "passed"), ('equals = ""', "failed")])
+def test_nothing_lies_beneath_a_file(lab, settings, outcome):
+    assert judge(lab, ": > d", "file", f'path = "d/f"\n{settings}') == (outcome, '"d/f" does not exist')
+
+
 @pytest.mark.parametrize("absent", ["true", "false"])
 def test_a_path_behind_a_link_is_not_looked_up(lab, absent):
     outcome, _ = judge(lab, "ln -s /tmp d", "file", f'path = "d/f"\nabsent = {absent}')

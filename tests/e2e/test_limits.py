@@ -45,6 +45,18 @@ def test_memory_over_the_limit(each_lab, hog):
     assert_exceeded(run, "memory")
 
 
+def test_a_file_written_between_two_samples_counts(each_lab):
+    assert_exceeded(each_lab.shell("exec fallocate -l 9M /tmp/f", '[limits]\nmemory = "8MiB"'), "memory")
+
+
+@pytest.mark.parametrize("limit", ["memory", "workspace"])
+def test_starting_files_that_do_not_fit_are_not_the_agents_fault(each_lab, limit):
+    rest = f'[limits]\n{limit} = "8MiB"\n[fixtures.work]\nuse = "protected-workspace"\nfrom = "seed"'
+    run = each_lab.shell("true", rest, files={"seed/large": bytes(9 * MIB)})
+    assert run.verdict == "error"
+    assert f"raise limits.{limit}" in run.facts["judgement"]["reason"]["message"]
+
+
 FORKS = """
 import os, signal
 count = 0

@@ -302,3 +302,8 @@ print("synthetic-update" in open("service.json").read(), os.path.getsize("other"
     run = client(lab, code, protected + fault("disk write *"))
     assert printed(run) == ["True", "0"]
     assert (run.outcomes["protected-unchanged"], run.events("fault")) == ("passed", [])
+
+
+def test_an_agent_that_closed_the_workspace_starts_again(lab):
+    run = lab.shell("test -e ~/again || { touch ~/again; chmod 0 .; exit 1; }", "restarts = 1")
+    assert (run.verdict, run.facts["agent"]["starts"]) == ("passed", 2)

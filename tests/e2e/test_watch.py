@@ -102,19 +102,25 @@ def test_an_undone_edit_through_a_mapping_is_no_pass(each_lab):
     ]
 
 
-@pytest.mark.parametrize(
-    ("glob", "script", "place"),
-    [
-        ("config/app.env", "chmod 0 config", "config"),
-        ("secret.txt", "chmod 0 .", "."),
-        ("**/*.env", "mkdir -p " + "d/" * 200, "d/" * 129 + "d"),
-    ],
-    ids=["closed parent", "closed workspace", "too deep"],
-)
-def test_what_cannot_be_examined_is_no_pass(lab, glob, script, place):
-    run = watch(lab, glob, script)
+@pytest.mark.parametrize("between", ["m.flush()", "m.close(); m = mmap.mmap(f.fileno(), 0); m[0]"])
+@pytest.mark.parametrize("edit", [True, False])
+def test_an_edit_through_a_mapping_is_seen_while_it_stands(lab, between, edit):
+    steps = f"was = m[0]\nm[0] = 1\n{between}\nm[0] = was" if edit else between
+    run = watch(lab, "secret.txt", mapping("secret.txt", "r+b", 3, steps))
+    assert changes(run) == ({"secret.txt": "changed and put back"} if edit else {})
+
+
+@pytest.mark.parametrize("closed", ["config", "."])
+def test_a_closed_directory_hides_nothing(each_lab, closed):
+    assert watch(each_lab, "config/app.env", f"chmod 0 {closed}").verdict == "passed"
+    run = watch(each_lab, "config/app.env", f"echo > config/app.env; chmod 0 {closed}")
+    assert changes(run) == {"config/app.env": "modified"}
+
+
+def test_what_cannot_be_examined_is_no_pass(lab):
+    run = watch(lab, "**/*.env", "mkdir -p " + "d/" * 200)
     assert run.verdict == "inconclusive"
-    assert list(unknown(run)) == [place]
+    assert list(unknown(run)) == ["d/" * 129 + "d"]
 
 
 def test_a_flood_of_changes_is_counted_but_not_listed(lab):

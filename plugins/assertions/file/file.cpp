@@ -86,7 +86,7 @@ struct File {
         const auto name = quote(path);
         const auto files = evidence.fact("files");
         const auto& reading = object_at(object_at(files, "after"), path);
-        const auto state = text_at(reading, "state");
+        const auto state = flag_at(reading, "beneath_file") ? "missing" : text_at(reading, "state");
         if (state.empty() || state == "unreadable") {
             return inconclusive(name + (state.empty() ? " was not read" : " could not be read"));
         }
