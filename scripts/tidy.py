@@ -1,4 +1,4 @@
-"""Runs clang-tidy on all that build/ compiles, less the files that have passed with the same input before."""
+"""Runs clang-tidy on each of our sources that build/ compiles, unless it has passed with the same input before."""
 
 import hashlib
 import json
@@ -41,7 +41,8 @@ def passes(unit: dict[str, str], settings: bytes) -> bool:
 def main(jobs: int) -> int:
     STAMPS.mkdir(parents=True, exist_ok=True)
     settings = subprocess.check_output(["clang-tidy", "--version"]) + (REPOSITORY / ".clang-tidy").read_bytes()
-    units = json.loads((REPOSITORY / "build/compile_commands.json").read_text())
+    compiled = json.loads((REPOSITORY / "build/compile_commands.json").read_text())
+    units = [unit for unit in compiled if not Path(unit["file"]).resolve().is_relative_to(REPOSITORY / "build")]
     with ThreadPoolExecutor(jobs) as pool:
         results = list(pool.map(lambda unit: passes(unit, settings), units))
     return 0 if all(results) else 1
