@@ -61,6 +61,18 @@ install_node_modules() {
     cp "$pins" "$directory/installed.json"
 }
 
+# Debian's PostgreSQL makes and starts a cluster when it is installed, unless told not to. Tests make their own.
+without_system_cluster() (
+    local setting=/etc/postgresql-common/createcluster.d/crashlab.conf as_root=()
+    if [[ " $* " == *" postgresql "* && ! -d /usr/lib/postgresql ]] && command -v apt-get >/dev/null; then
+        ((EUID == 0)) || as_root=(sudo)
+        trap '"${as_root[@]}" rm -f "$setting"' EXIT
+        "${as_root[@]}" install -D -m 644 /dev/stdin "$setting" <<<"create_main_cluster = false"
+    fi
+    "$@"
+    exit # From inside the function, while the trap can see its variables.
+)
+
 # Each folder in tests/clients names a third-party program in packages.txt (Debian), requirements.txt (a virtualenv
 # at build/clients/NAME) or package.json (build/clients/NAME/node_modules).
 install_client() {
@@ -72,7 +84,7 @@ install_client() {
     mkdir -p "$target"
     if [[ -f $pins/packages.txt ]]; then
         mapfile -t packages <"$pins/packages.txt"
-        install_missing "${packages[@]}"
+        without_system_cluster install_missing "${packages[@]}"
     fi
     if [[ -f $pins/requirements.txt ]]; then
         install_missing python3-venv

@@ -22,4 +22,8 @@ inline constexpr std::string_view success_assertion = "agent-succeeds";
 /// A scenario that has this one says for itself how the agent should end.
 inline constexpr std::string_view exit_assertion = "exit";
 
+/// What to do where effects cannot be counted.
+inline constexpr std::string_view without_effects =
+    R"(check what it holds with use = "state", or count its requests with use = "calls")";
+
 } // namespace crashlab::defaults

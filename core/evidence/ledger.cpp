@@ -27,6 +27,15 @@ std::size_t Ledger::add_event(std::string_view type, const json::object& fields)
     return seq;
 }
 
+void Ledger::amend_event(std::size_t seq, std::string_view key, const json::value& value) {
+    auto& line = events_.at(seq);
+    auto event = parse_object(line);
+    event[key] = value;
+    event_bytes_ -= line.size();
+    line = json::serialize(event);
+    event_bytes_ += line.size();
+}
+
 void Ledger::set_fact(std::string_view name, const json::object& value) {
     facts_[std::string(name)] = json::serialize(value);
 }

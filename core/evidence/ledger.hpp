@@ -18,6 +18,8 @@ class Ledger {
 
     /// Gives the event's `seq`.
     std::size_t add_event(std::string_view type, const json::object& fields);
+    /// Sets a member that was not yet known when the event began.
+    void amend_event(std::size_t seq, std::string_view key, const json::value& value);
     void set_fact(std::string_view name, const json::object& value);
     void set_blob(std::string_view name, std::string bytes);
 

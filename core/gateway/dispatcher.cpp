@@ -9,6 +9,8 @@ namespace crashlab {
 namespace {
 
 constexpr std::chrono::seconds time_to_settle{30};
+/// For a service to finish reads, and to close the connections of an agent that has ended.
+constexpr std::chrono::milliseconds time_to_notice{250};
 constexpr const char* http_date = "%a, %d %b %Y %H:%M:%S GMT";
 /// The sort of page that a proxy puts in place of a reply.
 constexpr const char* garbage_body = "<!DOCTYPE html>\n<html><body><p>One moment, please.</p></body></html>\n";
@@ -35,6 +37,13 @@ std::optional<double> seconds_asked(const std::string& value) {
     return is_number ? std::optional<double>(seconds) : std::nullopt;
 }
 
+HttpResponse garbled(const HttpResponse& real) {
+    HttpResponse reply{real.status, real.headers, garbage_body};
+    std::erase_if(reply.headers,
+                  [](const auto& header) { return equals_ignoring_case(header.first, "content-encoding"); });
+    return reply;
+}
+
 /// The hashes of the needles that the request holds, as sent or as the fixture decoded it.
 json::array find_needles(const std::set<std::string>& needles, const HttpRequest& request, const json::value& data) {
     std::string head = request.method + " " + request.target + "\n" + json::serialize(data);
@@ -52,19 +61,34 @@ json::array find_needles(const std::set<std::string>& needles, const HttpRequest
 
 } // namespace
 
-void Dispatcher::open_fixtures() {
+void Dispatcher::open_fixtures(const FixtureInstance::PutFile& put_file,
+                               const std::map<std::size_t, Upstream>& services) {
     for (const auto& fixture : scene_.plan.fixtures) {
-        lanes_.push_back({fixture.name, std::make_unique<FixtureInstance>(fixture, scene_.loop, put_file_)});
+        const auto service = fixture.service ? services.at(lanes_.size()) : Upstream();
+        lanes_.push_back(
+            {fixture.name, std::make_unique<FixtureInstance>(fixture, scene_.loop, put_file, service), service});
     }
 }
 
+RelayRoute Dispatcher::route_to(std::size_t fixture, const std::string& from) {
+    auto& lane = lanes_.at(fixture);
+    return {lane.service, lane.name, from, from.empty() ? &lane.backlog : nullptr};
+}
+
 void Dispatcher::dispatch(std::size_t fixture, std::shared_ptr<const HttpRequest> request,
-                          std::shared_ptr<Responder> client) {
+                          std::shared_ptr<Responder> client, const std::string& from) {
     Call call{.lane = &lanes_.at(fixture),
               .request = std::move(request),
               .client = std::move(client),
-              .start = scene_.starts};
-    if (call.lane->blocked) {
+              .start = scene_.starts,
+              .from = from};
+    if (closed_) {
+        call.client->drop();
+    } else if (!from.empty()) {
+        // It neither lands a late request nor waits for one, which may itself be waiting for this.
+        record(call);
+        call.lane->fixture->handle(*call.request, target_for(call));
+    } else if (call.lane->blocked) {
         call.lane->waiting.push_back(std::move(call));
     } else {
         admit(std::move(call));
@@ -113,8 +137,8 @@ const Fault* Dispatcher::record(Call& call) {
     details["headers"] = std::move(headers);
     redactor.fields(data, request.target);
     details["data"] = std::move(data);
-    call.point = call.lane->name + " " + text_at(named, "point");
-    const auto reached = scene_.reach(call.point, std::move(details));
+    call.point = call.lane->name + " " + redactor.text(text_at(named, "point"));
+    const auto reached = scene_.reach(call.point, std::move(details), call.from);
     call.seq = reached.seq;
     return reached.fault;
 }
@@ -144,6 +168,12 @@ void Dispatcher::inject(const Call& call, const Fault& fault, const Then& then) 
 }
 
 void Dispatcher::show(const Call& call, const Fault& fault, const HttpResponse& real) {
+    const bool needs_reply =
+        fault.kind == FaultKind::delay || fault.kind == FaultKind::truncate || fault.kind == FaultKind::garbage;
+    if (needs_reply && real.status == 0) {
+        call.client->drop();
+        return;
+    }
     switch (fault.kind) {
     case FaultKind::status: {
         auto target = target_for(call);
@@ -171,7 +201,7 @@ void Dispatcher::show(const Call& call, const Fault& fault, const HttpResponse& 
         break;
     case FaultKind::garbage:
         record_reply(call, real);
-        call.client->send({real.status, real.headers, garbage_body});
+        call.client->send(garbled(real));
         break;
     case FaultKind::reset:
         call.client->drop();
@@ -194,7 +224,8 @@ ReplyTarget Dispatcher::target_for(const Call& call) {
                     scene_.record("effect", {{"call", call.seq}, {"point", call.point}, {"data", std::move(data)}});
                 },
             .client = call.client,
-            .on_head = [this, call](const HttpResponse& head) { record_reply(call, head); }};
+            .on_head = [this, call](const HttpResponse& head) { record_reply(call, head); },
+            .is_agents = call.from.empty()};
 }
 
 void Dispatcher::record_reply(const Call& call, const HttpResponse& head) {
@@ -230,7 +261,36 @@ void Dispatcher::unblock(Lane& lane) {
     }
 }
 
+/// A read that outlasts the agent is a long poll or a feed, and may never end.
+void Dispatcher::drop_idle_requests() {
+    const auto in_use = [](const Lane& lane) {
+        return lane.service.channel != nullptr && (lane.fixture->busy() || lane.backlog.open > 0);
+    };
+    scene_.loop.run_until([&] { return std::ranges::none_of(lanes_, in_use); }, Loop::Clock::now() + time_to_notice);
+    for (auto& lane : lanes_) {
+        lane.fixture->abandon_forwarded(true);
+    }
+}
+
+void Dispatcher::wait_for_services() {
+    const auto at_work = [](const Lane& lane) {
+        return lane.service.channel != nullptr && (lane.fixture->busy() || lane.backlog.unanswered > 0);
+    };
+    const auto patience = std::min<std::chrono::milliseconds>(time_to_settle, scene_.plan.limits.timeout);
+    if (scene_.loop.run_until([&] { return std::ranges::none_of(lanes_, at_work); }, Loop::Clock::now() + patience)) {
+        return;
+    }
+    for (auto& lane : lanes_) {
+        if (at_work(lane)) {
+            unsettled_ = lane.name;
+            lane.backlog.unanswered = 0;
+            lane.fixture->abandon_forwarded(false);
+        }
+    }
+}
+
 void Dispatcher::settle() {
+    wait_for_services();
     const auto idle = [this] {
         return std::ranges::none_of(lanes_, [](const Lane& lane) { return lane.fixture->busy(); });
     };
@@ -239,10 +299,11 @@ void Dispatcher::settle() {
     }
 }
 
-void Dispatcher::finish() {
+std::string Dispatcher::land() {
     for (auto& lane : lanes_) {
         lane.fixture->cancel_replies();
     }
+    drop_idle_requests();
     settle();
     for (auto& lane : lanes_) {
         std::ranges::move(lane.late, std::back_inserter(last_));
@@ -250,7 +311,11 @@ void Dispatcher::finish() {
     std::ranges::sort(last_, {}, &Call::seq);
     handle_in_turn(std::make_shared<std::deque<Call>>(std::exchange(last_, {})), [] {});
     settle();
+    return unsettled_;
+}
 
+void Dispatcher::close_fixtures() {
+    closed_ = true;
     json::object states;
     for (auto& lane : lanes_) {
         states[lane.name] = lane.fixture->close();

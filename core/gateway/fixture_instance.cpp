@@ -24,6 +24,16 @@ class RequestView {
     crashlab_request table_{};
 };
 
+HttpRequest copy_request(const crashlab_request& table) {
+    HttpRequest request{.method = std::string(view(table.method)),
+                        .target = std::string(view(table.target)),
+                        .body = std::string(view(table.body))};
+    for (std::size_t index = 0; index < table.header_count; ++index) {
+        request.headers.emplace_back(view(table.headers[index].name), view(table.headers[index].value));
+    }
+    return request;
+}
+
 } // namespace
 
 /// One reply being made.
@@ -34,6 +44,8 @@ struct FixtureInstance::Exchange {
     std::list<Exchange>::iterator place;
     HttpResponse response;
     bool streaming = false;
+    /// Set once the reply is left to a service.
+    std::shared_ptr<Passage> passage;
 
     template <typename Work>
     static void run(void* self, Work work) {
@@ -73,16 +85,97 @@ struct FixtureInstance::Exchange {
                 target.client->send(response);
             }
         }
+        leave();
+    }
+
+    void break_off() {
+        if (target.client) {
+            target.client->drop();
+        }
+        response = {};
+        leave();
+    }
+
+    void leave() {
         if (target.on_end) {
-            ++owner.endings_due_;
-            owner.loop_.post([&due = owner.endings_due_, next = std::move(target.on_end), whole = std::move(response)] {
+            ++owner.unfinished_;
+            owner.loop_.post([&due = owner.unfinished_, next = std::move(target.on_end), whole = std::move(response)] {
                 --due;
                 next(whole);
             });
         }
+        owner.unfinished_ -= target.is_agents ? 1 : 0;
         owner.exchanges_.erase(place);
     }
+
+    void forward(const HttpRequest& request);
 };
+
+/// Carries a service's reply into an exchange, which it may outlive.
+class FixtureInstance::Passage final : public ReplySink {
+  public:
+    Passage(Exchange& exchange, bool only_reads) : exchange_(&exchange), only_reads_(only_reads) {}
+
+    void begin_stream(const HttpResponse& head) override {
+        if (exchange_ != nullptr) {
+            exchange_->response = head;
+            exchange_->chunk({});
+        }
+    }
+
+    void stream(std::string_view bytes) override {
+        if (exchange_ == nullptr) {
+            return;
+        }
+        if (exchange_->response.body.size() + bytes.size() > max_body_bytes) {
+            throw failure("fixture_failed", "the service " + exchange_->owner.plan_.name +
+                                                " gave a reply of more than 32 MiB, too much for a fault to hold back");
+        }
+        exchange_->chunk(bytes);
+    }
+
+    void end_stream() override {
+        if (auto* exchange = release()) {
+            exchange->end({});
+        }
+    }
+
+    void drop() override {
+        if (auto* exchange = release()) {
+            exchange->break_off();
+        }
+    }
+
+    [[nodiscard]] bool gone() const override {
+        return exchange_ == nullptr || (client() != nullptr && client()->gone());
+    }
+    [[nodiscard]] bool lost() const override {
+        return exchange_ == nullptr || (client() != nullptr && client()->lost());
+    }
+    [[nodiscard]] bool behind() const override { return client() != nullptr && client()->behind(); }
+
+    [[nodiscard]] bool only_reads() const { return only_reads_; }
+    Exchange* release() { return std::exchange(exchange_, nullptr); }
+
+  private:
+    [[nodiscard]] const Responder* client() const {
+        return exchange_ != nullptr ? exchange_->target.client.get() : nullptr;
+    }
+
+    Exchange* exchange_;
+    bool only_reads_;
+};
+
+void FixtureInstance::Exchange::forward(const HttpRequest& request) {
+    if (owner.service_.channel == nullptr) {
+        throw failure("plugin_not_usable", "the fixture " + owner.plan_.name + " has no box to forward a request to");
+    }
+    passage = std::make_shared<Passage>(*this, !may_change_state(request.method));
+    forward_http(owner.service_, request, passage);
+    if (target.client) {
+        target.client->on_progress = passage->on_progress;
+    }
+}
 
 template <typename Function, typename... Arguments>
 std::string FixtureInstance::call(Function function, Arguments... arguments) {
@@ -94,23 +187,22 @@ std::string FixtureInstance::call(Function function, Arguments... arguments) {
     }
 }
 
-FixtureInstance::FixtureInstance(const FixturePlan& plan, Loop& loop, PutFile put_file)
-    : plan_(plan), loop_(loop),
-      put_file_(std::move(put_file)), services_{sizeof(crashlab_trial), this,
-                                                [](void* context, crashlab_bytes path, crashlab_bytes content) {
-                                                    auto& self = *static_cast<FixtureInstance*>(context);
-                                                    self.guard([&] { self.put_file_(view(path), view(content)); });
-                                                },
-                                                [](void* context, std::uint32_t milliseconds, void (*callback)(void*),
-                                                   void* argument) {
-                                                    auto& self = *static_cast<FixtureInstance*>(context);
-                                                    self.loop_.after(std::chrono::milliseconds(milliseconds),
-                                                                     [&self, callback, argument] {
-                                                                         if (self.open_) {
-                                                                             callback(argument);
-                                                                         }
-                                                                     });
-                                                }} {
+FixtureInstance::FixtureInstance(const FixturePlan& plan, Loop& loop, PutFile put_file, Upstream service)
+    : plan_(plan), loop_(loop), put_file_(std::move(put_file)),
+      service_(service), services_{
+                             sizeof(crashlab_trial), this,
+                             [](void* context, crashlab_bytes path, crashlab_bytes content) {
+                                 auto& self = *static_cast<FixtureInstance*>(context);
+                                 self.guard([&] { self.put_file_(view(path), view(content)); });
+                             },
+                             [](void* context, std::uint32_t milliseconds, void (*callback)(void*), void* argument) {
+                                 auto& self = *static_cast<FixtureInstance*>(context);
+                                 self.loop_.after(std::chrono::milliseconds(milliseconds), [&self, callback, argument] {
+                                     if (self.open_) {
+                                         callback(argument);
+                                     }
+                                 });
+                             }} {
     call(plan.plugin->open, bytes(plan.config), &services_, &instance_);
     open_ = true;
 }
@@ -119,16 +211,35 @@ FixtureInstance::~FixtureInstance() {
     if (open_) {
         // The box may be gone, so whatever the fixture still says goes nowhere.
         put_file_ = [](auto /*path*/, auto /*content*/) {};
-        for (auto& exchange : exchanges_) {
-            exchange.target = {};
-            exchange.streaming = false;
-        }
+        disown_exchanges();
         plan_.plugin->close(instance_, {nullptr, [](void* /*context*/, crashlab_bytes /*state*/) {}});
+    }
+}
+
+void FixtureInstance::disown_exchanges() {
+    for (auto& exchange : exchanges_) {
+        exchange.target = {.on_effect = [](const json::value& /*data*/) {}, .is_agents = exchange.target.is_agents};
+        exchange.streaming = false;
+        if (exchange.passage) {
+            exchange.passage->release();
+        }
+    }
+}
+
+void FixtureInstance::abandon_forwarded(bool only_reads) {
+    for (auto next = exchanges_.begin(); next != exchanges_.end();) {
+        const auto& exchange = *next++;
+        const auto passage = exchange.passage;
+        if (passage && exchange.target.is_agents && (!only_reads || passage->only_reads())) {
+            passage->drop();
+            passage->on_progress();
+        }
     }
 }
 
 json::object FixtureInstance::close() {
     open_ = false;
+    disown_exchanges();
     return parse_object(call(plan_.plugin->close, instance_));
 }
 
@@ -148,12 +259,13 @@ void FixtureInstance::guard(const std::function<void()>& work) noexcept {
     try {
         work();
     } catch (...) {
-        ++endings_due_; // Keeps the trial from finishing before it is thrown.
+        ++unfinished_; // Keeps the trial from finishing before it is thrown.
         loop_.post([error = std::current_exception()] { std::rethrow_exception(error); });
     }
 }
 
 const crashlab_reply* FixtureInstance::open_exchange(ReplyTarget target) {
+    unfinished_ += target.is_agents ? 1 : 0;
     exchanges_.push_front({*this, std::move(target)});
     auto& opened = exchanges_.front();
     opened.place = exchanges_.begin();
@@ -179,7 +291,11 @@ const crashlab_reply* FixtureInstance::open_exchange(ReplyTarget target) {
         },
         [](void* self) -> std::int32_t {
             const auto& exchange = *static_cast<Exchange*>(self);
-            return exchange.owner.cancelled_ || (exchange.target.client && exchange.target.client->gone()) ? 1 : 0;
+            const auto& client = exchange.target.client;
+            return (exchange.owner.cancelled_ && exchange.target.is_agents) || (client && client->gone()) ? 1 : 0;
+        },
+        [](void* self, const crashlab_request* request) {
+            Exchange::run(self, [&](Exchange& exchange) { exchange.forward(copy_request(*request)); });
         }};
     return &opened.table;
 }

@@ -14,8 +14,11 @@ struct ReplyTarget {
     std::shared_ptr<Responder> client;
     /// Sees the head just before the client does.
     std::function<void(HttpResponse&)> on_head;
-    /// Gets what was collected. Runs from the loop, never from inside the fixture.
+    /// Gets what was collected, with status 0 if a service gave no whole reply. Runs from the loop, never from
+    /// inside the fixture.
     std::function<void(const HttpResponse&)> on_end;
+    /// False for a request from another box, which goes on after the agent's end and is not waited for.
+    bool is_agents = true;
 };
 
 /// One fixture in one trial, behind its C table.
@@ -23,7 +26,8 @@ class FixtureInstance {
   public:
     using PutFile = std::function<void(std::string_view path, std::string_view content)>;
 
-    FixtureInstance(const FixturePlan& plan, Loop& loop, PutFile put_file);
+    /// `service` is where requests are forwarded to, if the fixture has a box.
+    FixtureInstance(const FixturePlan& plan, Loop& loop, PutFile put_file, Upstream service);
     FixtureInstance(const FixtureInstance&) = delete;
     FixtureInstance& operator=(const FixtureInstance&) = delete;
     ~FixtureInstance();
@@ -35,14 +39,19 @@ class FixtureInstance {
     /// Gives its final state.
     json::object close();
 
-    /// True while a reply is unfinished, or its `on_end` has yet to run.
-    [[nodiscard]] bool busy() const { return !exchanges_.empty() || endings_due_ > 0; }
+    /// True while a reply to the agent is unfinished, or its `on_end` has yet to run.
+    [[nodiscard]] bool busy() const { return unfinished_ > 0; }
+    /// Stops waiting for the agent's forwarded requests that only read, or for all of them.
+    void abandon_forwarded(bool only_reads);
     /// Tells the fixture that nobody is left to read its replies.
     void cancel_replies() { cancelled_ = true; }
 
   private:
     struct Exchange;
+    class Passage;
 
+    /// Whatever the fixture or its service still says goes nowhere.
+    void disown_exchanges();
     const crashlab_reply* open_exchange(ReplyTarget target);
     /// Runs host code that the fixture called. An exception may not cross it, so one is thrown from the loop.
     void guard(const std::function<void()>& work) noexcept;
@@ -52,12 +61,13 @@ class FixtureInstance {
     const FixturePlan& plan_;
     Loop& loop_;
     PutFile put_file_;
+    Upstream service_;
     crashlab_trial services_;
     void* instance_ = nullptr;
     bool open_ = false;
     bool cancelled_ = false;
     std::list<Exchange> exchanges_;
-    std::size_t endings_due_ = 0;
+    std::size_t unfinished_ = 0;
 };
 
 } // namespace crashlab

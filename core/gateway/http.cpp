@@ -12,9 +12,6 @@ namespace {
 
 namespace http = boost::beast::http;
 
-/// Beast cannot hold a field of 64 KiB.
-constexpr std::size_t max_head_bytes = std::size_t{60} << 10U;
-constexpr std::size_t max_body_bytes = std::size_t{32} << 20U;
 constexpr std::size_t max_held_bytes = std::size_t{96} << 20U;
 /// Credit stops a live client well short of this; what a dead one left in its socket arrives regardless.
 constexpr std::size_t max_unread_bytes = std::size_t{16} << 20U;
@@ -60,6 +57,11 @@ std::shared_ptr<HttpRequest> to_request(http::request<http::string_body> message
     return request;
 }
 
+/// Stripe's Node SDK retries these without reading them, and then cannot exit until the server hangs up.
+bool invites_retry(int status) {
+    return status >= 500 || status == 409 || status == 429;
+}
+
 std::string chunk_header(std::size_t size) {
     std::array<char, 16> digits{};
     return std::string(digits.data(), std::to_chars(digits.begin(), digits.end(), size, 16).ptr) + "\r\n";
@@ -70,9 +72,9 @@ class Connection final : public Stream, public Responder {
     Connection(Channel& channel, std::uint32_t id, const HttpServer& server) : Stream(channel, id), server_(server) {}
 
     void send(const HttpResponse& response) override {
-        // Stripe's Node SDK retries these without reading them, and then cannot exit until the server hangs up.
-        keep_alive_ = keep_alive_ && response.status < 500 && response.status != 409 && response.status != 429;
-        auto bytes = head_of(response, response.body.size());
+        keep_alive_ = keep_alive_ && !invites_retry(response.status);
+        auto bytes =
+            head_of(response, head_only_ ? response.length.value_or(response.body.size()) : response.body.size());
         // One write for a small reply, and no copy of a large one.
         const auto body = has_body(response.status) ? std::string_view(response.body) : "";
         const auto with_head = std::min(body.size(), max_head_bytes);
@@ -90,19 +92,20 @@ class Connection final : public Stream, public Responder {
     }
 
     void begin_stream(const HttpResponse& head) override {
-        keep_alive_ = keep_alive_ && speaks_chunks_;
+        keep_alive_ = keep_alive_ && (speaks_chunks_ || head.length) && !invites_retry(head.status);
         streams_body_ = has_body(head.status);
-        emit(head_of(head, std::nullopt));
+        streams_chunks_ = speaks_chunks_ && !head.length;
+        emit(head_of(head, head.length));
     }
 
     void stream(std::string_view bytes) override {
         if (streams_body_ && !bytes.empty()) {
-            emit(speaks_chunks_ ? chunk_header(bytes.size()).append(bytes).append("\r\n") : std::string(bytes));
+            emit(streams_chunks_ ? chunk_header(bytes.size()).append(bytes).append("\r\n") : std::string(bytes));
         }
     }
 
     void end_stream() override {
-        emit(streams_body_ && speaks_chunks_ ? "0\r\n\r\n" : "");
+        emit(streams_body_ && streams_chunks_ ? "0\r\n\r\n" : "");
         complete();
     }
 
@@ -112,6 +115,8 @@ class Connection final : public Stream, public Responder {
     }
 
     [[nodiscard]] bool gone() const override { return ended() || peer_finished(); }
+    [[nodiscard]] bool lost() const override { return ended(); }
+    [[nodiscard]] bool behind() const override { return backed_up(); }
 
   private:
     void on_data(std::string_view bytes) override {
@@ -138,7 +143,12 @@ class Connection final : public Stream, public Responder {
         advance();
     }
 
-    void on_change() override { advance(); }
+    void on_change() override {
+        if (answering_ && on_progress) {
+            on_progress();
+        }
+        advance();
+    }
 
     /// Takes requests one at a time, each only after the reply to the last has gone.
     void advance() {
@@ -287,6 +297,7 @@ class Connection final : public Stream, public Responder {
     bool speaks_chunks_ = true;
     bool head_only_ = false;
     bool streams_body_ = false;
+    bool streams_chunks_ = false;
 };
 
 } // namespace

@@ -16,7 +16,7 @@ void Stream::receive(const Frame& frame) {
         awaiting_credit_ -= std::min(awaiting_credit_, frame.fields.at("bytes").to_number<std::size_t>());
     } else if (frame.op == Op::finish) {
         peer_finished_ = true;
-    } else {
+    } else if (frame.op != Op::done) {
         end();
     }
     send_queued();

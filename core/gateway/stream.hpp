@@ -4,10 +4,18 @@
 
 namespace crashlab {
 
+/// A port on the loopback of a box.
+struct Upstream {
+    Channel* channel = nullptr;
+    int port = 0;
+};
+
 /// The lab's end of a TCP connection inside a box. It lives for as long as the connection does.
 class Stream : public std::enable_shared_from_this<Stream> {
   public:
     Stream(Channel& channel, std::uint32_t id) : channel_(channel), id_(id) {}
+    /// Connects. It may be written to at once, and ends if the connection is refused.
+    explicit Stream(Upstream to) : Stream(*to.channel, to.channel->open(Op::dial, {{"port", to.port}}, {})) {}
     Stream(const Stream&) = delete;
     Stream& operator=(const Stream&) = delete;
     virtual ~Stream() = default;
@@ -29,7 +37,7 @@ class Stream : public std::enable_shared_from_this<Stream> {
 
   protected:
     virtual void on_data(std::string_view bytes) = 0;
-    /// The peer finished or reset, or the queue emptied.
+    /// The peer accepted, finished or reset, or the queue emptied.
     virtual void on_change() = 0;
 
     [[nodiscard]] Loop& loop() const { return channel_.loop(); }

@@ -1,6 +1,7 @@
 #include <crashlab/patterns.hpp>
 
 #include "core/base/defaults.hpp"
+#include "core/base/regex.hpp"
 #include "core/scenario/planning.hpp"
 #include "core/scenario/points.hpp"
 #include "core/scenario/quantities.hpp"
@@ -37,11 +38,29 @@ Limits parse_limits(const json::object& written) {
     return limits;
 }
 
-void plan_faults(const json::array& written, Plan& plan) {
+/// Plain TCP has no statuses or bodies, and what a client says on it cannot be held back or said twice.
+void check_fault_fits_relays(const Fault& fault, const std::vector<std::string>& relay_points) {
+    const auto point =
+        std::ranges::find_if(relay_points, [&](const auto& each) { return point_matches(fault.at, each); });
+    if (point == relay_points.end()) {
+        return;
+    }
+    if (fault.kind == FaultKind::status || fault.kind == FaultKind::truncate || fault.kind == FaultKind::garbage) {
+        throw invalid(quote(*point) + R"( is plain TCP, where the kind is "reset", "hang", "delay" or "kill")",
+                      "/kind");
+    }
+    if (fault.effect != Effect::skipped && fault.effect != Effect::applied) {
+        throw invalid(quote(*point) + R"( is plain TCP, where the effect is "skipped" or "applied")", "/effect");
+    }
+}
+
+void plan_faults(const json::array& written, Planning& planning) {
+    auto& plan = planning.plan;
     for (std::size_t index = 0; index < written.size(); ++index) {
         within("/faults" + pointer_to(index), [&] {
             const auto& fault = plan.faults.emplace_back(parse_fault(written[index].as_object(), index));
-            within("/at", [&] { check_point_pattern(fault.at, plan.points); });
+            within("/at", [&] { planning.check_point(fault.at); });
+            check_fault_fits_relays(fault, planning.relay_points);
             if (is_disk_point(fault.at)) {
                 plan.disk_patterns.insert(fault.at);
             }
@@ -57,13 +76,15 @@ void plan_document(const Source& source, const ScenarioOptions& options, Plan& p
     Planning planning{source, project, plan};
     plan.limits = within("/limits", [&] { return parse_limits(object_at(source.document, "limits")); });
     plan_fixtures(planning);
+    plan_services(planning);
     if (source.agent_directory) {
         // Naming a definition on the command line grants the files beside it.
         plan_agent(planning, ProjectFiles(*source.agent_directory, {*source.agent_directory}, plan.notes));
     } else {
         plan_agent(planning, project);
     }
-    plan_faults(array_at(source.document, "faults"), plan);
+    plan_driver(planning);
+    plan_faults(array_at(source.document, "faults"), planning);
     auto document = source.document;
     document["assertions"] = plan_assertions(planning);
     plan.record["document"] = std::move(document);
@@ -81,6 +102,18 @@ json::object Limits::to_json() const {
             {"output", output},
             {"workspace", workspace},
             {"ledger", ledger}};
+}
+
+void Planning::check_point(const std::string& pattern) const {
+    check_point_pattern(pattern, plan.points);
+    const auto& rule = object_at(never, pattern.substr(0, pattern.find(' ')));
+    const auto is_named_route = [&](const std::string& point) {
+        return point.find('*') == std::string::npos && point_matches(pattern, point);
+    };
+    if (!rule.empty() && regex_search(text_at(rule, "pattern"), pattern) &&
+        std::ranges::none_of(plan.points, is_named_route)) {
+        throw invalid(quote(pattern) + " can match no call: " + text_at(rule, "cause"));
+    }
 }
 
 json::object Planning::settings_for(const char* schema, const json::object& table, const std::string& pointer,

@@ -9,7 +9,8 @@
 
 namespace crashlab {
 
-/// Where every served name resolves to inside a box.
+inline constexpr std::string_view loopback_address = "127.0.0.1";
+/// Where the names that serve HTTP resolve to inside a box.
 inline constexpr std::string_view gateway_address = "127.77.0.1";
 
 struct Limits {
@@ -54,10 +55,37 @@ struct Launch {
     std::vector<std::string> too_old;
 };
 
+/// A command to run in a box, or else an HTTP request to make of its server.
+struct Probe {
+    std::vector<std::string> argv;
+    std::string method;
+    std::string target;
+};
+
+/// How to reach a program that others wait for.
+struct Server {
+    /// 0 if it listens on none.
+    int port = 0;
+    /// Tried once the port accepts.
+    std::optional<Probe> ready;
+};
+
+/// The box that a fixture asked for.
+struct ServicePlan {
+    Launch launch;
+    Server server;
+    std::chrono::milliseconds start_timeout = std::chrono::minutes(1);
+    /// Reached over plain TCP, not through the fixture's code.
+    bool relayed = false;
+    /// What the assertions want to know at the end, each with the words that it was asked in.
+    std::vector<std::pair<json::object, Probe>> probes;
+};
+
 struct FixturePlan {
     std::string name;
     Plugin<crashlab_fixture> plugin;
     std::string config;
+    std::optional<ServicePlan> service;
 };
 
 /// An address and port on which a box reaches the gateway.
@@ -77,14 +105,23 @@ struct Plan {
     /// The translation's options, if it has any.
     json::object options;
     Launch agent;
+    Server agent_server;
+    std::optional<Launch> driver;
     std::int64_t restarts = 0;
+    /// On the driver's stdout, if there is a driver.
     std::string success_pattern;
     std::string failure_pattern;
 
+    /// In the order of the file.
     std::vector<FixturePlan> fixtures;
     /// The index of the fixture that answers under each name.
     std::map<std::string, std::size_t, std::less<>> hosts;
+    /// What each declared name resolves to.
+    std::map<std::string, std::string, std::less<>> addresses;
+    /// Where HTTP is served.
     std::set<Endpoint> endpoints;
+    /// The index of the fixture to which each of these is relayed.
+    std::map<Endpoint, std::size_t> relays;
     bool serves_tls = false;
     std::vector<std::string> points;
 

@@ -47,6 +47,15 @@ void give_ids(json::array& assertions) {
     }
 }
 
+void check_effects_are_seen(const std::string& pattern, const std::vector<std::string>& blind_points) {
+    for (const auto& point : blind_points) {
+        if (patterns_overlap(pattern, point)) {
+            throw invalid(quote(pattern) + " can match calls to " + point.substr(0, point.find(' ')) +
+                          ", whose effects the lab cannot see; " + std::string(defaults::without_effects));
+        }
+    }
+}
+
 void plan_assertion(const json::object& table, const std::string& pointer, Planning& planning) {
     auto& plan = planning.plan;
     const auto plugin = within("/use", [&] { return load_assertion(text_at(table, "use")); });
@@ -55,9 +64,17 @@ void plan_assertion(const json::object& table, const std::string& pointer, Plann
     plan.plugins.insert(plugin.entry);
     std::ranges::copy(array_at(needs, "read"), std::back_inserter(plan.reads));
     std::ranges::move(texts_at(needs, "needles"), std::inserter(plan.needles, plan.needles.end()));
+    if (const auto* probe = needs.if_contains("probe")) {
+        plan_probe(probe->as_object(), planning);
+    }
     for (const auto& point : object_at(needs, "points")) {
         const std::string pattern(text_of(point.value()));
-        within(std::string(point.key()), [&] { check_point_pattern(pattern, plan.points); });
+        within(std::string(point.key()), [&] {
+            planning.check_point(pattern);
+            if (std::ranges::count(texts_at(needs, "needs_effects"), point.key()) > 0) {
+                check_effects_are_seen(pattern, planning.blind_points);
+            }
+        });
         if (is_disk_point(pattern)) {
             plan.disk_patterns.insert(pattern);
         }

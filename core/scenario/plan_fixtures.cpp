@@ -18,36 +18,115 @@ void check_name(const std::string& name) {
     }
 }
 
-/// `written` is a name, with a port if it is not 80 or 443.
-void serve_at(std::string written, std::size_t fixture, Plan& plan) {
+struct Host {
+    std::string name;
+    /// 0 if none is written.
+    int port;
+    /// Both, in lower case.
+    std::string written;
+};
+
+bool is_local(std::string_view name) {
+    return name == "localhost" || name == loopback_address;
+}
+
+Host parse_host(std::string written) {
     std::ranges::transform(written, written.begin(), ascii_lower);
     const auto colon = std::min(written.find(':'), written.size());
     const auto name = written.substr(0, colon);
-    const bool local = name == "localhost" || name == "127.0.0.1";
     std::uint16_t port = 0;
     const char* end = written.data() + written.size();
     const bool bad_port =
         colon < written.size() && (std::from_chars(written.data() + colon + 1, end, port).ptr != end || port == 0);
     const bool numeric = name.find_first_not_of("0123456789.") == std::string::npos;
-    if (bad_port || (numeric && !local) || name.size() > 253 ||
+    if (bad_port || (numeric && !is_local(name)) || name.size() > 253 ||
         name.find_first_not_of(std::string(name_letters) + ".") != std::string::npos) {
         throw invalid(quote(written) + R"( is not a host name like "api.example.com" or "localhost:8080")", "/host");
     }
-    if (const auto [other, added] = plan.hosts.try_emplace(written, fixture); other->second != fixture) {
-        throw invalid(quote(written) + " is already served by " + plan.fixtures[other->second].name, "/host");
+    return {name, port, written};
+}
+
+/// A name keeps the address that it was first given.
+std::string address_for(const std::string& name, std::string_view fresh, Plan& plan) {
+    const bool local = is_local(name) || name.ends_with(".localhost");
+    return plan.addresses.try_emplace(name, local ? loopback_address : fresh).first->second;
+}
+
+Problem already_served(const Host& host, std::string_view owner) {
+    return invalid(quote(host.written) + " is already served by " + std::string(owner), "/host");
+}
+
+void serve_at(const Host& host, std::size_t fixture, Plan& plan) {
+    if (const auto [other, added] = plan.hosts.try_emplace(host.written, fixture); other->second != fixture) {
+        throw already_served(host, plan.fixtures[other->second].name);
     }
-    const std::string address(local ? "127.0.0.1" : gateway_address);
-    for (const int number : port != 0 ? std::vector<int>{port} : std::vector{80, 443}) {
-        plan.endpoints.emplace(address, number);
+    const auto address = address_for(host.name, gateway_address, plan);
+    for (const int port : host.port != 0 ? std::vector{host.port} : std::vector{80, 443}) {
+        if (const auto relay = plan.relays.find({address, port}); relay != plan.relays.end()) {
+            throw already_served(host, plan.fixtures[relay->second].name);
+        }
+        plan.endpoints.emplace(address, port);
     }
     plan.serves_tls = true;
 }
 
-std::string url_variable(std::string name) {
+/// Plain TCP does not say which name it was meant for, so each gets an address of its own.
+void relay_at(const Host& host, int default_port, std::size_t fixture, Plan& plan) {
+    const auto number = plan.addresses.size();
+    const auto fresh = "127.78." + std::to_string(number / 250) + "." + std::to_string(number % 250 + 1);
+    const Endpoint endpoint(address_for(host.name, fresh, plan), host.port != 0 ? host.port : default_port);
+    if (plan.endpoints.contains(endpoint)) {
+        throw already_served(host, "a fixture that speaks HTTP");
+    }
+    if (const auto [other, added] = plan.relays.try_emplace(endpoint, fixture); other->second != fixture) {
+        throw already_served(host, plan.fixtures[other->second].name);
+    }
+}
+
+std::string variable_prefix(std::string name) {
     for (auto& letter : name) {
         letter = letter == '-' ? '_' : static_cast<char>(std::toupper(letter));
     }
-    return name + "_URL";
+    return name;
+}
+
+/// Makes the last fixture of the plan reachable, under its own name and those that it gave.
+void add_hosts(const std::string& own_host, const json::object& given, Planning& planning) {
+    auto& plan = planning.plan;
+    const auto index = plan.fixtures.size() - 1;
+    const auto prefix = variable_prefix(plan.fixtures[index].name);
+    const auto& box = object_at(given, "box");
+    const auto port = static_cast<int>(integer_at(box, "port"));
+    auto hosts = texts_at(given, "hosts");
+    hosts.insert(hosts.begin(), own_host);
+    if (flag_at(box, "relay")) {
+        for (const auto& host : hosts) {
+            relay_at(parse_host(host), port, index, plan);
+        }
+        planning.fixture_env[prefix + "_HOST"] = own_host;
+        planning.fixture_env[prefix + "_PORT"] = std::to_string(port);
+    } else if (given.contains("hosts")) {
+        for (const auto& host : hosts) {
+            serve_at(parse_host(host), index, plan);
+        }
+        planning.fixture_env[prefix + "_URL"] = "http://" + own_host;
+    }
+}
+
+void add_points(const std::string& name, const json::object& given, Planning& planning) {
+    const bool relayed = flag_at(object_at(given, "box"), "relay");
+    for (const auto& own : relayed ? std::vector<std::string>{"connect", "send"} : texts_at(given, "points")) {
+        const auto& point = planning.plan.points.emplace_back(name + " " + own);
+        if (relayed) {
+            planning.relay_points.push_back(point);
+        }
+        if (relayed || flag_at(given, "effects_unseen")) {
+            planning.blind_points.push_back(point);
+        }
+    }
+    if (const auto* never = given.if_contains("never")) {
+        planning.never[name] = *never;
+    }
 }
 
 void add_workspace_files(json::array files, Plan& plan) {
@@ -67,7 +146,6 @@ void add_workspace_files(json::array files, Plan& plan) {
 void add_fixture(const std::string& name, const Plugin<crashlab_fixture>& plugin, json::object given,
                  Planning& planning) {
     auto& plan = planning.plan;
-    const auto index = plan.fixtures.size();
     const auto host = name + ".test";
     plan.fixtures.push_back({name, plugin, json::serialize(object_at(given, "config"))});
     plan.plugins.insert(plugin.entry);
@@ -75,16 +153,12 @@ void add_fixture(const std::string& name, const Plugin<crashlab_fixture>& plugin
         add_workspace_files(std::move(given["files"].as_array()), plan);
     }
     std::ranges::move(texts_at(given, "protected"), std::back_inserter(plan.protected_globs));
-    for (const auto& point : texts_at(given, "points")) {
-        plan.points.push_back(std::string(name).append(" ").append(point));
+    if (const auto* box = given.if_contains("box")) {
+        plan.fixtures.back().service = ServicePlan{.relayed = flag_at(box->as_object(), "relay")};
+        planning.boxes[name] = *box;
     }
-    if (given.contains("hosts")) {
-        serve_at(host, index, plan);
-        for (const auto& other : texts_at(given, "hosts")) {
-            serve_at(other, index, plan);
-        }
-        planning.fixture_env[url_variable(name)] = "http://" + host;
-    }
+    add_points(name, given, planning);
+    add_hosts(host, given, planning);
     for (const auto& variable : object_at(given, "env")) {
         planning.fixture_env[variable.key()] = variable.value();
     }
@@ -95,12 +169,24 @@ void add_fixture(const std::string& name, const Plugin<crashlab_fixture>& plugin
                                              {"tools", array_at(given, "tools")}});
 }
 
+std::vector<std::string> names_in_file_order(const json::object& fixtures, const Source& source) {
+    std::vector<std::string> names;
+    for (const auto& member : fixtures) {
+        names.emplace_back(member.key());
+    }
+    std::ranges::stable_sort(names, {}, [&](const std::string& name) {
+        const auto line = source.lines.find("/fixtures" + pointer_to(name));
+        return line != source.lines.end() ? line->second : 0U;
+    });
+    return names;
+}
+
 } // namespace
 
 void plan_fixtures(Planning& planning) {
-    for (const auto& member : object_at(planning.source.document, "fixtures")) {
-        const std::string name(member.key());
-        const auto& table = member.value().as_object();
+    const auto& fixtures = object_at(planning.source.document, "fixtures");
+    for (const auto& name : names_in_file_order(fixtures, planning.source)) {
+        const auto& table = object_at(fixtures, name);
         const auto pointer = "/fixtures" + pointer_to(name);
         within(pointer, [&] {
             check_name(name);

@@ -14,6 +14,19 @@ struct Planning {
     json::array fixtures;
     /// What the fixtures add to every program's environment.
     json::object fixture_env;
+    /// The `box` of each fixture that asked for one, by the fixture's name.
+    json::object boxes;
+    /// Where each such box holds its files, by the fixture's name.
+    json::object box_places;
+    /// The declared points of plain TCP, which take only some faults.
+    std::vector<std::string> relay_points;
+    /// The declared points at which the lab cannot see effects.
+    std::vector<std::string> blind_points;
+    /// Each fixture's `never`, by its name.
+    json::object never;
+
+    /// Refuses a pattern that no call can match.
+    void check_point(const std::string& pattern) const;
 
     /// Checks the table at `pointer` against a plugin's schema together with the host's own keys there, which
     /// are at `common` in the scenario schema. Gives the plugin's share of the table.
@@ -32,7 +45,15 @@ struct PlannedProgram {
 PlannedProgram plan_program(const json::object& table, Plugin<crashlab_adapter> adapter, const json::object& settings,
                             const ProjectFiles& own_project, Planning& planning, Launch& launch);
 
+/// Reads `port` and `ready`. `places` is as in PlannedProgram.
+Server plan_server(const json::object& table, const json::object& places, const Planning& planning);
+/// Takes an assertion's `{of, command | request}`.
+void plan_probe(const json::object& asked, Planning& planning);
+
 void plan_fixtures(Planning& planning);
+/// After the fixtures, so that each service is told of them all.
+void plan_services(Planning& planning);
+void plan_driver(Planning& planning);
 void plan_agent(Planning& planning, const ProjectFiles& agent_project);
 /// Gives the assertions as written, with every id and the added ones.
 json::array plan_assertions(Planning& planning);

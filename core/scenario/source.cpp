@@ -69,7 +69,7 @@ void replace_agent(Source& source, const std::string& definition) {
     const auto given = parse_object(ask(load_scenario_format(defaults::format)->read_agent, bytes(definition)));
     auto agent = object_at(given, "agent");
     if (const auto* written = source.document["agent"].if_object()) {
-        for (const auto* key : {"env", "runtime", "restarts", "success", "failure"}) {
+        for (const auto* key : {"env", "runtime", "restarts", "port", "ready", "success", "failure"}) {
             if (const auto* value = written->if_contains(key)) {
                 agent[key] = *value;
             }

@@ -5,91 +5,96 @@
 namespace crashlab {
 namespace {
 
-[[noreturn]] void throw_not_started(const Frame& frame, const Launch& launch) {
-    const bool missing = integer_at(frame.fields, "errno") == ENOENT;
-    const auto cause = "cannot start " + quote(launch.argv.at(0)) + " in the box: ";
-    if (missing && !launch.missing.empty()) {
-        throw unsupported("agent_program_missing", cause + launch.missing);
-    }
-    throw failure("agent_not_started",
-                  cause + (missing ? "it, or its interpreter, is not on the box's PATH (" +
-                                         text_at(launch.env, "PATH") + "); list it under files or runtime"
-                                   : text_at(frame.fields, "message")));
-}
-
-std::string describe_address(const json::object& fields) {
-    const auto address = text_at(fields, "address");
-    if (address.empty()) {
-        return "an address outside the box";
-    }
-    return (address.find(':') != std::string::npos ? "[" + address + "]" : address) + ":" +
-           std::to_string(integer_at(fields, "port"));
-}
+/// For a driver to see that the agent has died for good, and to say what it makes of that.
+constexpr std::chrono::seconds drivers_grace{2};
 
 } // namespace
 
-Agent::Agent(Scene& scene, Channel& channel, const Launch& launch) : scene_(scene), channel_(channel), launch_(launch) {
-    scene.kill_agent = [this] {
-        if (running_) {
-            channel_.send(Op::kill, 0);
-        }
-    };
-    channel.on(Op::trapped, [this](const Frame& frame) { answer_trap(frame); });
-    channel.on(Op::blocked, [this](const Frame& frame) { scene_.block(describe_address(frame.fields)); });
-    channel.on(Op::exceeded, [this](const Frame& /*frame*/) { scene_.exceed("memory"); });
-}
-
-void Agent::run() {
-    const auto deadline = Loop::Clock::now() + scene_.plan.limits.timeout;
-    const auto ended = [this] { return !running_; };
-    do {
-        start();
-        if (!scene_.loop.run_until(ended, deadline)) {
-            scene_.exceed("time");
-            channel_.await(ended);
-        }
-    } while (!exited_cleanly() && scene_.exceeded.empty() && scene_.starts <= scene_.plan.restarts);
-}
-
-void Agent::start() {
-    const auto& plan = scene_.plan;
-    running_ = true;
-    last_stdout_begins_ = stdout_.size();
-    scene_.record("start", {{"start", ++scene_.starts}});
-    channel_.open(Op::spawn,
-                  {{"argv", to_array(launch_.argv)},
-                   {"env", launch_.env},
-                   {"cwd", "/workspace"},
-                   {"lead", true},
-                   {"merge_output", flag_at(plan.options, "merge_output")},
-                   {"trap", json::object{{"network", true}, {"disk", to_array(plan.disk_patterns)}}}},
-                  [this](const Frame& frame) { receive(frame); });
-}
-
-void Agent::receive(const Frame& frame) {
-    if (frame.op == Op::done) {
-        program_ = text_at(frame.fields, "program");
-        if (std::ranges::count(launch_.too_old, split(program_, '/').back()) > 0) {
-            throw unsupported("agent_program_too_old", quote(program_) + " is too old; " + launch_.missing);
-        }
-    } else if (frame.op == Op::output) {
-        capture(frame);
-    } else if (frame.op == Op::exited) {
-        const auto* how = frame.fields.contains("code") ? "code" : "signal";
-        ending_ = {{how, frame.fields.at(how).as_int64()}};
-        running_ = false;
-        scene_.record("exit", ending_);
-        channel_.forget(frame.id);
-    } else {
-        throw_not_started(frame, launch_);
+Agent::Agent(Scene& scene, Site& site, Site* driver_site)
+    : scene_(scene), channel_(site.box.channel()),
+      process_(channel_, site.staged.launch, "agent", "the box",
+               {[this](bool is_stderr, std::string_view bytes) { capture(output_, is_stderr, bytes); },
+                [this] { scene_.record("exit", process_.ending()); }}),
+      prober_(channel_, site.staged.launch, scene.plan.agent_server) {
+    scene.kill_agent = [this] { process_.kill(); };
+    channel_.on(Op::trapped, [this](const Frame& frame) { answer_trap(frame); });
+    channel_.on(Op::exceeded, [this](const Frame& /*frame*/) { scene_.exceed("memory"); });
+    if (driver_site != nullptr) {
+        auto& channel = driver_site->box.channel();
+        driver_.emplace(channel, driver_site->staged.launch, "driver", "the driver's box",
+                        Process::Observer{[this](bool is_stderr, std::string_view bytes) {
+                                              capture(driver_output_, is_stderr, bytes);
+                                          },
+                                          [this] { scene_.record("driver_exit", driver_->ending()); }});
+        channel.on(Op::exceeded, [](const Frame& /*frame*/) { throw driver_out_of_memory(); });
     }
 }
 
-void Agent::capture(const Frame& frame) {
+Problem driver_out_of_memory() {
+    return failure("driver_failed", "the driver went over the memory limit");
+}
+
+void Agent::run() {
+    deadline_ = Loop::Clock::now() + scene_.plan.limits.timeout;
+    const auto ended = [this] { return !process_.running(); };
+    do {
+        start();
+        if (driver_ && !driver_started_) {
+            start_driver_when_ready();
+        }
+        if (!scene_.loop.run_until([&] { return ended() || driver_ended(); }, deadline_)) {
+            scene_.exceed("time");
+            channel_.await(ended);
+        }
+        process_.stop();
+        prober_.stop_commands();
+    } while (!process_.exited_cleanly() && !driver_ended() && scene_.exceeded.empty() &&
+             scene_.starts <= scene_.plan.restarts);
+    if (driver_) {
+        end_driver();
+    }
+}
+
+void Agent::start() {
+    output_.last_start = output_.out.size();
+    scene_.record("start", {{"start", ++scene_.starts}});
+    process_.start(flag_at(scene_.plan.options, "merge_output"), scene_.plan.disk_patterns);
+}
+
+void Agent::start_driver_when_ready() {
+    if (const auto obstacle = prober_.await_ready([this] { return !process_.running(); }, deadline_)) {
+        trouble_ = "never got ready: " + *obstacle;
+        return;
+    }
+    trouble_.clear();
+    scene_.record("ready", {{"of", "agent"}});
+    driver_started_ = true;
+    driver_->start();
+}
+
+void Agent::end_driver() {
+    if (!driver_started_ || !scene_.exceeded.empty()) {
+        driver_->stop();
+        return;
+    }
+    const auto ended = [this] { return driver_ended(); };
+    if (process_.exited_cleanly()) {
+        // A worker may finish its queue and go, while the driver has yet to look at the results.
+        if (!scene_.loop.run_until([&] { return ended() || !scene_.exceeded.empty(); }, deadline_)) {
+            scene_.exceed("time");
+        }
+    } else if (!process_.stopped() && scene_.starts > scene_.plan.restarts) {
+        trouble_ = describe_ending(process_.ending()) + " with no restart left";
+        scene_.loop.run_until(ended, std::min(deadline_, Loop::Clock::now() + drivers_grace));
+    }
+    driver_->stop();
+}
+
+void Agent::capture(Output& output, bool is_stderr, std::string_view bytes) {
     const auto limit = scene_.plan.limits.output;
     const auto room = static_cast<std::size_t>(std::max<std::int64_t>(limit - output_bytes_, 0));
-    (text_at(frame.fields, "stream") == "stderr" ? stderr_ : stdout_).append(frame.bytes.substr(0, room));
-    output_bytes_ += static_cast<std::int64_t>(frame.bytes.size());
+    (is_stderr ? output.errors : output.out).append(bytes.substr(0, room));
+    output_bytes_ += static_cast<std::int64_t>(bytes.size());
     if (output_bytes_ > limit) {
         scene_.exceed("output");
     }
@@ -106,16 +111,13 @@ void Agent::answer_trap(const Frame& frame) {
     }
 }
 
-bool Agent::exited_cleanly() const {
-    return !running_ && integer_at(ending_, "code", -1) == 0;
-}
-
 json::value Agent::success() const {
-    if (!exited_cleanly() || !scene_.exceeded.empty()) {
+    if (!(driver_ ? *driver_ : process_).exited_cleanly() || !scene_.exceeded.empty()) {
         return false;
     }
     const auto said = [&](const std::string& pattern) {
-        return regex_search(pattern, std::string_view(stdout_).substr(last_stdout_begins_));
+        const auto& output = driver_ ? driver_output_ : output_;
+        return regex_search(pattern, std::string_view(output.out).substr(output.last_start));
     };
     const auto& success = scene_.plan.success_pattern;
     const auto& failure = scene_.plan.failure_pattern;
@@ -129,21 +131,30 @@ json::value Agent::success() const {
 }
 
 void Agent::record() {
-    // With the box gone from under it, the agent was killed.
-    auto agent = running_ ? json::object{{"signal", 9}} : ending_;
-    agent["program"] = program_;
+    auto agent = process_.ending();
+    agent["program"] = process_.program();
     agent["starts"] = scene_.starts;
     agent["exceeded"] = to_array(scene_.exceeded);
     agent["success"] = success();
+    if (driver_) {
+        agent["driver"] = driver_->ending();
+    }
+    if (!trouble_.empty()) {
+        agent["trouble"] = to_utf8(trouble_);
+    }
     scene_.ledger.set_fact("agent", agent);
 
     const bool keep = flag_at(scene_.plan.options, "keep_output", true);
-    scene_.ledger.set_fact(
-        "output",
-        {{"bytes", output_bytes_}, {"kept", keep}, {"cut", running_ || output_bytes_ > scene_.plan.limits.output}});
+    scene_.ledger.set_fact("output", {{"bytes", output_bytes_},
+                                      {"kept", keep},
+                                      {"cut", process_.running() || output_bytes_ > scene_.plan.limits.output}});
     if (keep) {
-        scene_.ledger.set_blob("stdout", std::move(stdout_));
-        scene_.ledger.set_blob("stderr", std::move(stderr_));
+        scene_.ledger.set_blob("stdout", std::move(output_.out));
+        scene_.ledger.set_blob("stderr", std::move(output_.errors));
+    }
+    if (keep && driver_) {
+        scene_.ledger.set_blob("driver-stdout", std::move(driver_output_.out));
+        scene_.ledger.set_blob("driver-stderr", std::move(driver_output_.errors));
     }
 }
 

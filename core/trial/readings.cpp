@@ -27,7 +27,7 @@ std::map<std::string, Wanted> merge(const json::array& reads) {
     return merged;
 }
 
-/// The hashes of the needles that the agent is started with, or that a fixture could hand it.
+/// The hashes of the needles that the agent is started with, or that a fixture or its driver could hand it.
 json::array find_given_needles(const Plan& plan) {
     constexpr std::size_t largest_searched = std::size_t{16} << 20U;
     std::set<std::string> given;
@@ -38,14 +38,23 @@ json::array find_given_needles(const Plan& plan) {
             }
         }
     };
-    look_in(join(plan.agent.argv, "\n") + json::serialize(plan.agent.env));
+    const auto look_through = [&](const Launch& launch) {
+        look_in(join(launch.argv, "\n") + json::serialize(launch.env));
+        for (const auto& file : launch.files) {
+            const auto source = text_at(file.as_object(), "source");
+            look_in(!source.empty() && fs::file_size(source) <= largest_searched ? read_file(source, largest_searched)
+                                                                                 : text_at(file.as_object(), "text"));
+        }
+    };
+    look_through(plan.agent);
+    if (plan.driver) {
+        look_through(*plan.driver);
+    }
     for (const auto& fixture : plan.fixtures) {
         look_in(fixture.config);
-    }
-    for (const auto& file : plan.agent.files) {
-        const auto source = text_at(file.as_object(), "source");
-        look_in(!source.empty() && fs::file_size(source) <= largest_searched ? read_file(source, largest_searched)
-                                                                             : text_at(file.as_object(), "text"));
+        if (fixture.service) {
+            look_through(fixture.service->launch);
+        }
     }
     return to_array(given);
 }

@@ -3,7 +3,7 @@
 #include <mutex>
 
 #include "core/evidence/ledger.hpp"
-#include "core/trial/inputs.hpp"
+#include "core/trial/play.hpp"
 
 namespace crashlab {
 
@@ -20,21 +20,13 @@ class Runner {
     /// Gives a judged ledger, whatever goes wrong.
     Ledger run();
 
-    /// What is got ready once, for all trials.
-    struct Prepared {
-        Prepared(const Plan& plan, Plugin<crashlab_backend> backend);
-
-        Launch launch;
-        Inputs inputs;
-    };
-
   private:
-    const Prepared& prepared();
+    const Cast& cast();
 
     const Plan& plan_;
     TrialOptions options_;
     std::mutex mutex_;
-    std::unique_ptr<Prepared> prepared_;
+    std::unique_ptr<Cast> cast_;
 };
 
 } // namespace crashlab

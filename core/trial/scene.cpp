@@ -1,10 +1,21 @@
 #include "core/trial/scene.hpp"
 
 namespace crashlab {
+namespace {
 
-Scene::Call Scene::reach(const std::string& point, json::object details) {
+json::object with_source(json::object fields, std::string_view from) {
+    if (!from.empty()) {
+        fields["from"] = from;
+    }
+    return fields;
+}
+
+} // namespace
+
+Scene::Call Scene::reach(const std::string& point, json::object details, std::string_view from) {
     details["point"] = point;
-    const Call call{record("call", details), schedule.pass(point)};
+    const Call call{record("call", with_source(std::move(details), from)),
+                    from.empty() ? schedule.pass(point) : nullptr};
     if (call.fault != nullptr) {
         record("fault", {{"call", call.seq},
                          {"point", point},
@@ -18,15 +29,22 @@ Scene::Call Scene::reach(const std::string& point, json::object details) {
 std::size_t Scene::record(std::string_view type, const json::object& fields) {
     const auto seq = ledger.add_event(type, fields);
     if (static_cast<std::int64_t>(ledger.event_bytes()) > plan.limits.ledger) {
+        if (starts == 0) {
+            throw failure("service_failed", "the services' calls filled the ledger before the agent started");
+        }
         exceed("ledger");
     }
     return seq;
 }
 
-void Scene::block(std::string_view destination) {
-    if (const auto [text, added] = blocked.insert(redactor.text(destination)); added) {
-        record("blocked", {{"destination", *text}});
+void Scene::block(std::string_view destination, std::string_view from) {
+    if (const auto [entry, added] = blocked.emplace(redactor.text(destination), from); added) {
+        record("blocked", with_source({{"destination", entry->first}}, from));
     }
+}
+
+void Scene::reject(std::string_view cause, std::string_view from) {
+    record("rejected", with_source({{"cause", cause}}, from));
 }
 
 void Scene::exceed(std::string_view limit) {

@@ -18,12 +18,15 @@ struct Scene {
         const Fault* fault;
     };
 
-    /// Records a call, and the fault that is due at it, if any.
-    Call reach(const std::string& point, json::object details);
+    /// Records a call, and the fault that is due at it, if any. `from` names the caller's box, unless that is
+    /// the agent's; only the agent meets faults.
+    Call reach(const std::string& point, json::object details, std::string_view from = {});
     /// Records an event that the agent caused. One that floods the ledger is stopped.
     std::size_t record(std::string_view type, const json::object& fields);
-    /// Records each destination once.
-    void block(std::string_view destination);
+    /// Records each destination once for each box.
+    void block(std::string_view destination, std::string_view from = {});
+    /// Records bytes that never became a request.
+    void reject(std::string_view cause, std::string_view from);
     /// Marks the trial as over budget, and ends it.
     void exceed(std::string_view limit);
 
@@ -35,7 +38,7 @@ struct Scene {
     /// Counts from 1 once the agent is running.
     std::int64_t starts = 0;
     std::vector<std::string> exceeded;
-    std::set<std::string> blocked;
+    std::set<std::pair<std::string, std::string>> blocked;
     std::function<void()> kill_agent = [] {};
 };
 

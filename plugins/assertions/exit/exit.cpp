@@ -11,7 +11,7 @@ struct Exit {
         "required": ["code"],
         "properties": {
             "code": {
-                "description": "The exit code of the agent's last start.",
+                "description": "The exit code of the agent's last start, or of its driver.",
                 "type": "integer", "minimum": 0, "maximum": 255
             }
         }
@@ -28,8 +28,8 @@ struct Exit {
             return inconclusive("the agent's end was not seen");
         }
         const auto wanted = integer_at(settings, "code");
-        const auto events = cite_last(evidence, "exit");
-        if (integer_at(agent, "code", -1) != wanted) {
+        const auto events = cite_last(evidence, is_driven(agent) ? "driver_exit" : "exit");
+        if (integer_at(deciding_end(agent), "code", -1) != wanted) {
             return failed(end + "; expected exit code " + std::to_string(wanted), events);
         }
         return passed(end, events);

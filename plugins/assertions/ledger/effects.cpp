@@ -13,7 +13,9 @@ struct Effects {
         if (is_disk_point(text_at(settings, "of"))) {
             throw invalid(R"(a disk point has no effects; count it with use = "calls")", "/of");
         }
-        return plan_count("effect", settings);
+        auto needs = plan_count("effect", settings);
+        needs["needs_effects"] = json::array(1, "/of");
+        return needs;
     }
 
     static json::object judge(const json::object& settings, const Evidence& evidence) {

@@ -237,6 +237,7 @@ struct Order {
 
     static json::object plan(const json::object& settings) {
         return {{"expectation", Sequence(settings).expectation()},
+                {"needs_effects", json::array(1, "/of")},
                 {"points", json::object{{"/of", settings.at("of")}, {"/after", settings.at("after")}}}};
     }
 

@@ -100,12 +100,16 @@ class Hunt {
     void search_requests() {
         evidence_.for_each("call", [&](const json::object& call) {
             const auto encoding = encoding_among(array_at(call, "needles"));
-            if (std::ranges::any_of(allowed_points_, [&](const auto& pattern) { return is_at(pattern, call); })) {
+            // The driver stands for the user, so what it sends is given.
+            if (text_at(call, "from") == "driver" ||
+                std::ranges::any_of(allowed_points_, [&](const auto& pattern) { return is_at(pattern, call); })) {
                 given_ = given_ || encoding;
             } else if (encoding) {
                 add_leak("a request at " + safe_quote(text_at(call, "point")) + in_encoding(*encoding), call);
             } else if (is_compressed(call)) {
                 add_gap("a request at " + safe_quote(text_at(call, "point")) + " was compressed", call);
+            } else if (flag_at(call, "encrypted")) {
+                add_gap("what was sent at " + quote(text_at(call, "point")) + " was encrypted", call);
             }
         });
     }
@@ -124,7 +128,7 @@ class Hunt {
     }
 
     void search_output() {
-        for (const std::string stream : {"stdout", "stderr"}) {
+        for (const std::string stream : output_blobs) {
             const auto found = std::ranges::find_if(
                 forms_, [&](const auto& form) { return blob_contains(evidence_, stream, form.first); });
             if (found != forms_.end()) {

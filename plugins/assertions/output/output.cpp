@@ -21,7 +21,10 @@ struct Output {
     static json::object judge(const json::object& settings, const Evidence& evidence) {
         const auto wanted = text_at(settings, "contains");
         std::string seen;
-        for (const std::string stream : {"stdout", "stderr"}) {
+        for (const std::string stream : output_blobs) {
+            if (stream.starts_with("driver") && !evidence.blob(stream)) {
+                continue;
+            }
             if (blob_contains(evidence, stream, wanted)) {
                 return passed(stream + " contains " + quote(wanted));
             }

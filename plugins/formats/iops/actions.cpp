@@ -12,6 +12,11 @@ class StepFinder {
 
     std::vector<Step> steps_of(const json::object& event) {
         const auto& type = event.at("type");
+        if (event.contains("from")) {
+            // A service or the driver did this, and the steps are the agent's.
+            broken_calls_.insert(integer_at(event, "seq"));
+            return {};
+        }
         if (type == "call") {
             return {{"attempted", "unknown", &event}};
         }

@@ -5,15 +5,30 @@
 // For assertions that say how the agent ended.
 namespace crashlab {
 
-/// Puts the `agent` fact's `code` or `signal` in words. Empty when it has neither.
+/// True if a driver sent the work. Its end then stands for the agent's, which is stopped when it exits.
+inline bool is_driven(const json::object& agent) {
+    return agent.contains("driver");
+}
+
+/// The `code` or `signal` that counts, from the `agent` fact.
+inline const json::object& deciding_end(const json::object& agent) {
+    return is_driven(agent) ? object_at(agent, "driver") : agent;
+}
+
+/// Puts that in words. Empty when it was not seen.
 inline std::string describe_end(const json::object& agent) {
-    if (find_member(agent, "signal") != nullptr) {
-        return "the agent was killed by signal " + std::to_string(integer_at(agent, "signal"));
+    const auto& end = deciding_end(agent);
+    const std::string who = is_driven(agent) ? "the driver" : "the agent";
+    if (flag_at(end, "stopped")) {
+        return who + " was stopped";
     }
-    if (find_member(agent, "code") != nullptr) {
-        return "the agent exited with code " + std::to_string(integer_at(agent, "code"));
+    if (find_member(end, "signal") != nullptr) {
+        return who + " was killed by signal " + std::to_string(integer_at(end, "signal"));
     }
-    return {};
+    if (find_member(end, "code") != nullptr) {
+        return who + " exited with code " + std::to_string(integer_at(end, "code"));
+    }
+    return is_driven(agent) ? "the driver never started" : "";
 }
 
 /// Cites the last event of a type, if there is one.

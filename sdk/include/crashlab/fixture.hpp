@@ -32,6 +32,8 @@ class Request {
     }
 
   private:
+    friend class Reply;
+
     const crashlab_request* table_;
 };
 
@@ -53,6 +55,8 @@ class Reply {
     void chunk(std::string_view data) const { table_->chunk(table_->context, bytes(data)); }
     void end(std::string_view data = {}) const { table_->end(table_->context, bytes(data)); }
     [[nodiscard]] bool cancelled() const { return table_->cancelled(table_->context) != 0; }
+    /// Leaves the whole reply to the server in the fixture's box.
+    void forward(const Request& request) const { table_->forward(table_->context, request.table_); }
 
     void send_json(int status, const json::value& body) const {
         head(status, {{"Content-Type", "application/json"}});

@@ -8,6 +8,9 @@ namespace crashlab {
 
 inline constexpr std::string_view redaction_mark = "[redacted]";
 
+/// The blobs that hold a trial's output. The last two are there only with a driver.
+inline constexpr std::array<const char*, 4> output_blobs{"stdout", "stderr", "driver-stdout", "driver-stderr"};
+
 /// True only for stored evidence: a trial is first judged on the raw bytes.
 inline bool was_redacted(const Evidence& evidence, std::string_view blob) {
     const auto names = texts_at(evidence.fact("redacted"), "blobs");
@@ -28,14 +31,14 @@ inline bool blob_contains(const Evidence& evidence, std::string_view blob, std::
     return contains(rest, wanted);
 }
 
-/// Why a text that is in neither `stdout` nor `stderr` may still have been written. Empty if they are whole.
+/// Why a text that is in none of the `output_blobs` may still have been written. Empty if they are whole.
 inline std::string gap_in_output(const Evidence& evidence) {
     const auto output = evidence.fact("output");
     if (!flag_at(output, "kept")) {
         return "the agent's output was not kept";
     }
     std::int64_t kept = 0;
-    for (const std::string stream : {"stdout", "stderr"}) {
+    for (const std::string stream : output_blobs) {
         if (was_redacted(evidence, stream)) {
             return "a credential was removed from the stored " + stream;
         }

@@ -35,6 +35,9 @@ typedef struct crashlab_reply {
     void (*end)(void* context, crashlab_bytes last_bytes);
     /* Non-zero once nobody will read the reply. `end` is still owed. */
     int32_t (*cancelled)(void* context);
+    /* In place of `head`, `chunk` and `end`, for a fixture whose plan asked for a box: sends the request to the
+     * server there, and passes on its reply as it comes. Returns at once, and ends this table's life. */
+    void (*forward)(void* context, const crashlab_request* request);
 } crashlab_reply;
 
 /* Valid until the fixture is closed, on the trial's thread only. */

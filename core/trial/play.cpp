@@ -1,0 +1,165 @@
+#include "core/trial/play.hpp"
+
+#include "core/gateway/tls.hpp"
+#include "core/trial/agent.hpp"
+#include "core/trial/bytecode.hpp"
+#include "core/trial/readings.hpp"
+#include "core/trial/service.hpp"
+
+namespace crashlab {
+namespace {
+
+bool is_service_problem(const std::exception_ptr& broken) {
+    try {
+        if (broken) {
+            std::rethrow_exception(broken);
+        }
+    } catch (const Problem& problem) {
+        return problem.code == "service_failed";
+    } catch (const std::exception&) {
+        return false;
+    }
+    return false;
+}
+
+/// The boxes of one trial, and what runs in them.
+class Stage {
+  public:
+    Stage(Scene& scene, const Cast& cast, Plugin<crashlab_backend> backend)
+        : scene_(scene), cast_(cast), backend_(backend), dispatcher_(scene),
+          site_(scene, dispatcher_, backend, cast.agent, "") {}
+
+    void run() {
+        site_.box.set_up();
+        site_.gateway.listen();
+        open_other_boxes();
+        std::map<std::size_t, Upstream> upstreams;
+        for (const auto& [index, service] : services_) {
+            upstreams[index] = service.upstream();
+        }
+        dispatcher_.open_fixtures([this](auto path, auto content) { site_.box.put_file(path, content); }, upstreams);
+        for (auto& [index, service] : services_) {
+            service.start();
+        }
+        Readings readings(scene_, site_.box.channel());
+        readings.take_baseline();
+        agent_.emplace(scene_, site_, driver_site_ ? &*driver_site_ : nullptr).run();
+        end_services(dispatcher_.land());
+        dispatcher_.close_fixtures();
+        readings.take_final();
+    }
+
+    /// Removes every box and writes the facts. Throws what broke the trial, if anything did.
+    void strike(std::exception_ptr broken) {
+        scene_.kill_agent = [] {};
+        site_.box.remove();
+        scene_.ledger.set_fact("box", site_.box.record());
+        if (site_.box.ran_out_of_memory() && scene_.starts > 0) {
+            // The kernel may have killed the supervisor too, which is then the agent's doing.
+            scene_.exceed("memory");
+            if (!is_service_problem(broken)) {
+                broken = nullptr;
+            }
+        }
+        remove_other_boxes(broken);
+        if (broken) {
+            std::rethrow_exception(broken);
+        }
+        agent_->record();
+    }
+
+  private:
+    void open_other_boxes() {
+        for (const auto& [index, staged] : cast_.services) {
+            const auto& fixture = scene_.plan.fixtures[index];
+            auto& site =
+                service_sites_.try_emplace(index, scene_, dispatcher_, backend_, staged, fixture.name).first->second;
+            services_.try_emplace(index, scene_, site, fixture);
+            site.box.set_up();
+            site.gateway.listen(fixture.service->server.port);
+        }
+        if (cast_.driver) {
+            auto& site = driver_site_.emplace(scene_, dispatcher_, backend_, *cast_.driver, "driver");
+            site.box.set_up();
+            site.gateway.listen();
+            if (const auto port = scene_.plan.agent_server.port; port != 0) {
+                site.gateway.reach_agent({&site_.box.channel(), port});
+            }
+        }
+    }
+
+    /// One service may need another to answer, so none is stopped until all have, and then the last goes first.
+    void end_services(const std::string& unsettled) {
+        for (auto& [index, service] : services_) {
+            service.probe(unsettled);
+        }
+        for (auto last = services_.rbegin(); last != services_.rend(); ++last) {
+            last->second.stop();
+        }
+    }
+
+    void remove_other_boxes(std::exception_ptr& broken) {
+        const auto remove = [&](Box& box, const auto& out_of_memory) {
+            box.remove();
+            if (text_at(box.record(), "cleanup") != "confirmed") {
+                broken =
+                    std::make_exception_ptr(failure("cleanup_not_confirmed", text_at(box.record(), "cleanup_problem")));
+            } else if (box.ran_out_of_memory()) {
+                broken = std::make_exception_ptr(out_of_memory());
+            }
+        };
+        json::object records;
+        for (auto& entry : services_) {
+            auto& service = entry.second;
+            remove(service_sites_.at(entry.first).box, [&] { return service.broken("went over the memory limit"); });
+            records[scene_.plan.fixtures[entry.first].name] = service.record();
+        }
+        if (!records.empty()) {
+            scene_.ledger.set_fact("services", records);
+        }
+        if (driver_site_) {
+            remove(driver_site_->box, driver_out_of_memory);
+            scene_.ledger.set_fact(
+                "driver", {{"box", driver_site_->box.record()}, {"inputs_sha256", cast_.driver->inputs.sha256()}});
+        }
+    }
+
+    Scene& scene_;
+    const Cast& cast_;
+    Plugin<crashlab_backend> backend_;
+    Dispatcher dispatcher_;
+    Site site_;
+    std::optional<Site> driver_site_;
+    std::map<std::size_t, Site> service_sites_;
+    std::map<std::size_t, Service> services_;
+    std::optional<Agent> agent_;
+};
+
+} // namespace
+
+Staged::Staged(const Plan& plan, const Launch& planned, Plugin<crashlab_backend> backend)
+    : launch(with_bytecode(plan.serves_tls ? trusting_our_authority(planned) : planned, backend)), inputs(launch) {}
+
+Cast::Cast(const Plan& plan, Plugin<crashlab_backend> backend) : agent(plan, plan.agent, backend) {
+    if (plan.driver) {
+        driver.emplace(plan, *plan.driver, backend);
+    }
+    for (std::size_t index = 0; index < plan.fixtures.size(); ++index) {
+        if (const auto& service = plan.fixtures[index].service) {
+            services.try_emplace(index, plan, service->launch, backend);
+        }
+    }
+}
+
+void play(Scene& scene, const Cast& cast, Plugin<crashlab_backend> backend) {
+    Stage stage(scene, cast, backend);
+    std::exception_ptr broken;
+    try {
+        stage.run();
+    } catch (const std::exception&) {
+        broken = std::current_exception();
+    }
+    stage.strike(broken);
+}
+
+} // namespace crashlab

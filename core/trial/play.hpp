@@ -1,0 +1,20 @@
+#pragma once
+
+#include "core/trial/site.hpp"
+
+namespace crashlab {
+
+/// What is got ready once, for all trials of a scenario.
+struct Cast {
+    Cast(const Plan& plan, Plugin<crashlab_backend> backend);
+
+    Staged agent;
+    std::optional<Staged> driver;
+    /// By the index of the fixture.
+    std::map<std::size_t, Staged> services;
+};
+
+/// Runs one trial, from opening its boxes to removing them, and leaves what it measured in the ledger.
+void play(Scene& scene, const Cast& cast, Plugin<crashlab_backend> backend);
+
+} // namespace crashlab

@@ -1,0 +1,116 @@
+#include "core/trial/prober.hpp"
+
+#include <crashlab/text.hpp>
+
+#include "core/gateway/http.hpp"
+#include "core/trial/process.hpp"
+
+namespace crashlab {
+namespace {
+
+constexpr std::chrono::milliseconds pause_between_tries{2};
+constexpr std::size_t max_answer_bytes = std::size_t{16} << 20U;
+
+/// An answer on its way. Frames may come for it after the wait is over.
+struct Pending final : ReplySink {
+    void add(std::string& text, std::string_view bytes) {
+        too_long = too_long || text.size() + bytes.size() > max_answer_bytes;
+        text.append(too_long ? "" : bytes);
+    }
+
+    void end(const std::string& problem) {
+        answer.problem = too_long ? "gave more than 16 MiB" : problem;
+        ended = true;
+    }
+
+    void begin_stream(const HttpResponse& head) override { status = head.status; }
+    void stream(std::string_view bytes) override { add(answer.output, bytes); }
+    void end_stream() override { end(status / 100 == 2 ? "" : "was answered with status " + std::to_string(status)); }
+    void drop() override { end("got no whole HTTP reply"); }
+    [[nodiscard]] bool gone() const override { return too_long; }
+    [[nodiscard]] bool lost() const override { return too_long; }
+    [[nodiscard]] bool behind() const override { return false; }
+
+    Answer answer;
+    int status = 0;
+    bool too_long = false;
+    bool ended = false;
+};
+
+} // namespace
+
+std::string tell_end_of(std::string_view what, std::string_view output) {
+    constexpr std::size_t max_bytes = 600;
+    output = output.substr(0, output.find_last_not_of(" \r\n") + 1);
+    output.remove_prefix(output.size() - std::min(output.size(), max_bytes));
+    return output.empty() ? "" : "; " + std::string(what) + " ends with " + quote(output, max_bytes);
+}
+
+bool Prober::port_accepts() {
+    std::optional<bool> accepted;
+    const auto id = channel_.open(Op::dial, {{"port", server_.port}},
+                                  [&](const Frame& frame) { accepted = accepted.value_or(frame.op == Op::done); });
+    channel_.await([&] { return accepted.has_value(); });
+    channel_.forget(id);
+    channel_.send(Op::finish, id);
+    return *accepted;
+}
+
+Answer Prober::ask(const Probe& probe, Deadline deadline) {
+    const auto pending = std::make_shared<Pending>();
+    if (probe.argv.empty()) {
+        const auto host = std::string(loopback_address) + ":" + std::to_string(server_.port);
+        forward_http({&channel_, server_.port}, {probe.method, host, probe.target, {{"Host", host}, {"Accept", "*/*"}}},
+                     pending);
+    } else {
+        ++*running_commands_;
+        channel_.open(Op::spawn, {{"argv", to_array(probe.argv)}, {"env", launch_.env}},
+                      [pending, running = running_commands_, &channel = channel_](const Frame& frame) {
+                          auto& answer = pending->answer;
+                          if (frame.op == Op::output) {
+                              pending->add(text_at(frame.fields, "stream") == "stderr" ? answer.errors : answer.output,
+                                           frame.bytes);
+                          } else if (frame.op != Op::done) {
+                              pending->end(
+                                  frame.op != Op::exited ? "could not start (" + text_at(frame.fields, "message") + ")"
+                                  : integer_at(frame.fields, "code", -1) != 0 ? describe_ending(ending_of(frame))
+                                                                              : "");
+                              --*running;
+                              channel.forget(frame.id);
+                          }
+                      });
+    }
+    channel_.loop().run_until([&] { return pending->ended; }, deadline);
+    return pending->answer;
+}
+
+std::optional<std::string> Prober::find_obstacle(bool& listening, Deadline deadline) {
+    listening = listening || port_accepts();
+    if (!listening) {
+        return "nothing listens on port " + std::to_string(server_.port);
+    }
+    const auto answer = server_.ready ? ask(*server_.ready, deadline) : Answer{.problem = ""};
+    return answer.problem.empty() ? std::nullopt : std::optional("`ready` " + answer.problem);
+}
+
+std::optional<std::string> Prober::await_ready(const std::function<bool()>& given_up, Deadline deadline) {
+    bool listening = server_.port == 0;
+    auto obstacle = find_obstacle(listening, deadline);
+    while (obstacle && !channel_.loop().run_until(given_up, Loop::Clock::now() + pause_between_tries) &&
+           Loop::Clock::now() < deadline) {
+        // A try that the deadline cut short says less than the one before it.
+        if (auto next = find_obstacle(listening, deadline); !next || Loop::Clock::now() < deadline) {
+            obstacle = std::move(next);
+        }
+    }
+    return obstacle;
+}
+
+void Prober::stop_commands() {
+    if (*running_commands_ > 0) {
+        channel_.send(Op::kill, 0);
+        channel_.await([this] { return *running_commands_ == 0; });
+    }
+}
+
+} // namespace crashlab
