@@ -168,7 +168,7 @@ bool may_change_state(std::string_view method) {
     return method != "GET" && method != "HEAD" && method != "OPTIONS";
 }
 
-void forward_http(Upstream to, const HttpRequest& request, std::shared_ptr<ReplySink> sink) {
+void forward_http(Upstream to, const HttpRequest& request, const std::shared_ptr<ReplySink>& sink) {
     const auto forward = std::make_shared<Forward>(to, request, sink);
     sink->on_progress = [weak = std::weak_ptr(forward)] {
         if (const auto alive = weak.lock()) {

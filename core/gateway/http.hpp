@@ -80,7 +80,7 @@ void serve_http(Channel& channel, std::uint32_t id, const HttpServer& server);
 
 /// Sends a request over a new connection and passes the reply on as it comes, no faster than the sink takes it.
 /// The sink is dropped if no whole reply comes.
-void forward_http(Upstream to, const HttpRequest& request, std::shared_ptr<ReplySink> sink);
+void forward_http(Upstream to, const HttpRequest& request, const std::shared_ptr<ReplySink>& sink);
 
 /// False for the methods that are not meant to change anything.
 bool may_change_state(std::string_view method);
