@@ -26,7 +26,13 @@ trials.sort((left, right) => left.number - right.number);
 function detailsOf(trial) {
   const [assertions, timeline, evidence, reason] = JSON.parse(detailBlocks[trial.block].textContent)[trial.place];
   return {
-    assertions: assertions.map(([id, outcome, expectation, detail, events]) => ({ id, outcome, expectation, detail, events })),
+    assertions: assertions.map(([id, outcome, expectation, detail, events]) => ({
+      id,
+      outcome,
+      expectation,
+      detail,
+      events,
+    })),
     timeline: timeline.map(([type, text, seq, ms, stream]) => ({ type, text, seq, ms, stream })),
     evidence,
     reason,

@@ -7,7 +7,11 @@ const UNSAFE = /[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u206
 function printable(text) {
   return String(text).replace(UNSAFE, (character) => {
     const hex = character.charCodeAt(0).toString(16);
-    return character === "\r" ? "\\r" : character < "\x80" ? `\\x${hex.padStart(2, "0")}` : `\\u${hex.padStart(4, "0")}`;
+    return character === "\r"
+      ? "\\r"
+      : character < "\x80"
+        ? `\\x${hex.padStart(2, "0")}`
+        : `\\u${hex.padStart(4, "0")}`;
   });
 }
 
@@ -68,11 +72,26 @@ function facts(pairs) {
 }
 
 function section(id, title, ...content) {
-  return h("section", { id, "aria-labelledby": `${id}-title` }, h("h2", { id: `${id}-title`, tabindex: -1 }, title), content);
+  return h(
+    "section",
+    { id, "aria-labelledby": `${id}-title` },
+    h("h2", { id: `${id}-title`, tabindex: -1 }, title),
+    content,
+  );
 }
 
 function table(kind, headings, body) {
-  return h(`table.${kind}`, h("thead", h("tr", headings.map((heading) => h("th", { scope: "col" }, heading)))), body);
+  return h(
+    `table.${kind}`,
+    h(
+      "thead",
+      h(
+        "tr",
+        headings.map((heading) => h("th", { scope: "col" }, heading)),
+      ),
+    ),
+    body,
+  );
 }
 
 /** `options` are `[value, words]`. */

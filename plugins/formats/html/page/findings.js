@@ -19,13 +19,19 @@ function commandLine(command) {
 function findingCard(finding, state) {
   const trial = trials.find((one) => one.number === finding.trial && one.scenario === finding.source);
   const stability = { steady: "fails on every rerun", flaky: "flaky: passed on a rerun", not_rerun: "not rerun" };
-  const notes = [scenarios.length > 1 && nameOf(finding.source), plural(finding.count, "trial"), stability[finding.stability]];
+  const notes = [
+    scenarios.length > 1 && nameOf(finding.source),
+    plural(finding.count, "trial"),
+    stability[finding.stability],
+  ];
   return h(
     `article.card.${state}`,
-    h("div.heading",
+    h(
+      "div.heading",
       h("h3", sign(state), h("span", finding.assertion_id, h("span.cause", ` under ${finding.cause}`))),
       h("p.quiet", notes.filter(isShown).join(" · ")),
-      trial && h("button.link", { onclick: () => openTrial(trial) }, "Timeline")),
+      trial && h("button.link", { onclick: () => openTrial(trial) }, "Timeline"),
+    ),
     facts([
       ["known", finding.reason],
       ...finding.story.map(({ label, text }) => [label, text, `told-${label}`]),
@@ -39,5 +45,10 @@ function findingCard(finding, state) {
 function findingSection(id, title, findings, state) {
   if (!findings?.length) return undefined;
   const cards = h("div.cards");
-  return section(id, title, cards, paged(cards, findings, 10, (finding) => findingCard(finding, state)));
+  return section(
+    id,
+    title,
+    cards,
+    paged(cards, findings, 10, (finding) => findingCard(finding, state)),
+  );
 }

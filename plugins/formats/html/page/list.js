@@ -30,7 +30,14 @@ function trialTable(shown) {
   const row = (trial) =>
     h(
       "tr",
-      h("td.number", h("button.link", { onclick: () => openTrial(trial, shown), "aria-label": `Trial ${trial.number}` }, trial.number)),
+      h(
+        "td.number",
+        h(
+          "button.link",
+          { onclick: () => openTrial(trial, shown), "aria-label": `Trial ${trial.number}` },
+          trial.number,
+        ),
+      ),
       h("td", badge(trial.state)),
       h("td.wide", what(trial)),
       h("td.unmet", trial.unmet.join(", ")),
@@ -38,7 +45,12 @@ function trialTable(shown) {
     );
   const body = h("tbody");
   const more = paged(body, shown, 50, row);
-  return shown.length > 0 && [table("rows.trials", ["Trial", "Verdict", searched ? "Faults" : "Scenario", "Not met", "Time"], body), more];
+  return (
+    shown.length > 0 && [
+      table("rows.trials", ["Trial", "Verdict", searched ? "Faults" : "Scenario", "Not met", "Time"], body),
+      more,
+    ]
+  );
 }
 
 function drawTrialList(filter) {
@@ -54,10 +66,17 @@ function drawTrialList(filter) {
   const scenarioOptions = scenarios.map(({ scenario }) => [scenario, nameOf(scenario)]);
   const controls = h(
     "div.controls",
-    h("input", { type: "search", placeholder: "Filter (press /)", "aria-label": "Filter trials", oninput: ({ target }) => narrow({ text: target.value }) }),
+    h("input", {
+      type: "search",
+      placeholder: "Filter (press /)",
+      "aria-label": "Filter trials",
+      oninput: ({ target }) => narrow({ text: target.value }),
+    }),
     choice("Verdict", [["", "any"], ...stateOptions], "", (state) => narrow({ state })),
-    scenarios.length > 1 && choice("Scenario", [["", "any"], ...scenarioOptions], filter.scenario, (scenario) => narrow({ scenario })),
-    filter.cell && h("button.chip", { onclick: () => showTrials({}), title: "Show all trials" }, `${filter.cell.fault} ✕`),
+    scenarios.length > 1 &&
+      choice("Scenario", [["", "any"], ...scenarioOptions], filter.scenario, (scenario) => narrow({ scenario })),
+    filter.cell &&
+      h("button.chip", { onclick: () => showTrials({}), title: "Show all trials" }, `${filter.cell.fault} ✕`),
     count,
   );
   narrow({});

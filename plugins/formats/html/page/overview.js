@@ -5,7 +5,8 @@ function headline() {
   const known = summary.known_findings?.length ?? 0;
   const all = plural(summary.trials, "trial");
   if (summary.command !== "test") {
-    const news = found > 0 ? plural(found, known > 0 ? "new finding" : "finding") : known > 0 ? "no new findings" : "no findings";
+    const news =
+      found > 0 ? plural(found, known > 0 ? "new finding" : "finding") : known > 0 ? "no new findings" : "no findings";
     return `${news}${known > 0 ? ` and ${known} known` : ""} in ${all}`;
   }
   return summary.trials === 1 ? "" : `${numbers.format(summary.counts.passed ?? 0)} of ${all} passed`;
@@ -21,8 +22,12 @@ function tally(counts) {
 /** What `textsOf` says of each scenario, once, with the scenarios of which it is so. */
 function acrossScenarios(textsOf) {
   const said = scenarios.flatMap((scenario) => (textsOf(scenario) ?? []).map((text) => ({ text, scenario })));
-  const where = (group) => (group.length > 3 ? plural(group.length, "scenario") : group.map((one) => nameOf(one.scenario.scenario)).join(", "));
-  return [...groupBy(said, (one) => one.text)].map(([text, group]) => [text, scenarios.length > 1 && h("span.quiet", ` — ${where(group)}`)]);
+  const where = (group) =>
+    group.length > 3 ? plural(group.length, "scenario") : group.map((one) => nameOf(one.scenario.scenario)).join(", ");
+  return [...groupBy(said, (one) => one.text)].map(([text, group]) => [
+    text,
+    scenarios.length > 1 && h("span.quiet", ` — ${where(group)}`),
+  ]);
 }
 
 function lines(items) {
@@ -35,7 +40,8 @@ const coveredBy = (scenario) => scenario.coverage?.text.split("; ")[0];
 
 function covered() {
   const searched = scenarios.filter((scenario) => scenario.coverage);
-  if (searched.length === 0) return summary.trials > 1 && `${plural(scenarios.length, "scenario")} as written, with no search for other faults`;
+  if (searched.length === 0)
+    return summary.trials > 1 && `${plural(scenarios.length, "scenario")} as written, with no search for other faults`;
   if (scenarios.length === 1) return coveredBy(searched[0]);
   const points = searched.reduce((sum, scenario) => sum + scenario.coverage.points.length, 0);
   return `${plural(points, "point")} in ${plural(searched.length, "scenario")}`;
@@ -52,12 +58,24 @@ function notCovered() {
 
 function overview() {
   const only = scenarios.length === 1 ? scenarios[0] : undefined;
-  const change = (one) => [h("code", one.assertion_id), ` in ${nameOf(one.scenario)}`, one.cause && `, under ${one.cause}`];
-  const stale = (entry) => `${entry.assertion}${entry.at ? ` at ${entry.at}` : ""} is listed as known, but did not fail`;
-  const subject = only ? [nameOf(only.scenario), only.title !== only.scenario_id && only.title] : [plural(scenarios.length, "scenario")];
+  const change = (one) => [
+    h("code", one.assertion_id),
+    ` in ${nameOf(one.scenario)}`,
+    one.cause && `, under ${one.cause}`,
+  ];
+  const stale = (entry) =>
+    `${entry.assertion}${entry.at ? ` at ${entry.at}` : ""} is listed as known, but did not fail`;
+  const subject = only
+    ? [nameOf(only.scenario), only.title !== only.scenario_id && only.title]
+    : [plural(scenarios.length, "scenario")];
   return h(
     "header",
-    h("p.masthead", h("b", "Crash Lab"), h("span", summary.command), summary.ms !== undefined && h("span", duration(summary.ms))),
+    h(
+      "p.masthead",
+      h("b", "Crash Lab"),
+      h("span", summary.command),
+      summary.ms !== undefined && h("span", duration(summary.ms)),
+    ),
     h("h1", sign(summary.verdict), h("span.verdict", summary.verdict), " ", h("span.headline", headline())),
     h("p.subject", subject.filter(isShown).join(" · ")),
     summary.trials > 1 && tally(summary.counts),
@@ -85,7 +103,12 @@ function passRate({ pass_rate: { rate, low, high }, pass_k: chances = {} }) {
   return h(
     "div.rate",
     h("b", percent(rate)),
-    h("span.interval", { "aria-hidden": "true" }, h("span", { style: span }), h("i", { style: { left: `${rate * 100}%` } })),
+    h(
+      "span.interval",
+      { "aria-hidden": "true" },
+      h("span", { style: span }),
+      h("i", { style: { left: `${rate * 100}%` } }),
+    ),
     h("span.quiet", `${percent(low)} to ${percent(high)}`),
     h("span.quiet.chances", ks.map(chance)),
   );
@@ -99,14 +122,22 @@ function scenarioSection() {
     h(
       "tr",
       h("td", badge(one.verdict)),
-      h("td.wide", h("button.link", { onclick: () => showTrials({ scenario: one.scenario }) }, nameOf(one.scenario)),
-        one.title !== one.scenario_id && h("div.quiet", one.title)),
+      h(
+        "td.wide",
+        h("button.link", { onclick: () => showTrials({ scenario: one.scenario }) }, nameOf(one.scenario)),
+        one.title !== one.scenario_id && h("div.quiet", one.title),
+      ),
       h("td.number", `${numbers.format(one.counts.passed ?? 0)} of ${numbers.format(one.trials)}`),
       (rated || searched) && h("td.wide", one.pass_rate ? passRate(one) : coveredBy(one)),
     );
   const body = h("tbody");
   const more = paged(body, worstScenariosFirst, 25, row);
-  const headings = ["Verdict", "Scenario", "Passed", rated ? "Pass rate, with its 95% interval" : searched && "Covered"];
+  const headings = [
+    "Verdict",
+    "Scenario",
+    "Passed",
+    rated ? "Pass rate, with its 95% interval" : searched && "Covered",
+  ];
   const note = rated && h("p.quiet", "pass", h("sup", "k"), " is the chance that k trials in a row all pass.");
   return section("scenarios", "Scenarios", table("rows", headings.filter(isShown), body), more, note);
 }

@@ -9,7 +9,14 @@ function evidenceLink(evidence) {
 }
 
 function assertionItem({ id, outcome, expectation, detail }) {
-  return h("li", badge(outcome, [h("b", id), ` ${outcome}`]), facts([["expected", expectation], ["happened", detail]]));
+  return h(
+    "li",
+    badge(outcome, [h("b", id), ` ${outcome}`]),
+    facts([
+      ["expected", expectation],
+      ["happened", detail],
+    ]),
+  );
 }
 
 function timelineTable({ assertions, timeline }) {
@@ -20,22 +27,36 @@ function timelineTable({ assertions, timeline }) {
       { class: `is-${type}${citing.length > 0 ? " cited" : ""}` },
       h("td.number", isShown(ms) && duration(ms)),
       h("td.type", type !== "gap" && (stream ?? type)),
-      h("td.text", text.replace(/\n$/, ""), citing.map(({ id }) => h("mark", `cited by ${id}`))),
+      h(
+        "td.text",
+        text.replace(/\n$/, ""),
+        citing.map(({ id }) => h("mark", `cited by ${id}`)),
+      ),
     );
   };
-  return timeline.length > 0 ? table("timeline", ["Time", "Event", "What happened"], h("tbody", timeline.map(row))) : h("p.quiet", "No events.");
+  return timeline.length > 0
+    ? table("timeline", ["Time", "Event", "What happened"], h("tbody", timeline.map(row)))
+    : h("p.quiet", "No events.");
 }
 
 function trialBody(trial) {
   const details = trial.detailed && detailsOf(trial);
-  const fault = (one, index) => ["fault", describeFault(one) + (trial.unfired.includes(index) ? " (never fired)" : ""), "told-fault"];
+  const fault = (one, index) => [
+    "fault",
+    describeFault(one) + (trial.unfired.includes(index) ? " (never fired)" : ""),
+    "told-fault",
+  ];
   const about = facts([
     ["scenario", trial.scenario],
     ...trial.faults.map(fault),
     ["why", details.reason?.message],
     ["evidence", details.evidence && evidenceLink(details.evidence)],
   ]);
-  if (!details) return [about, h("p.notice", "This trial's details were left out to keep the page small. They are in the run's trials.jsonl.")];
+  if (!details)
+    return [
+      about,
+      h("p.notice", "This trial's details were left out to keep the page small. They are in the run's trials.jsonl."),
+    ];
   const assertions = [...details.assertions].sort((left, right) => severity(left.outcome) - severity(right.outcome));
   return [about, h("ul.plain.assertions", assertions.map(assertionItem)), timelineTable(details)];
 }
@@ -44,13 +65,23 @@ function trialBody(trial) {
 function openTrial(trial, among = trials) {
   const place = among.indexOf(trial);
   const step = (by) => among[place + by] && openTrial(among[place + by], among);
-  const stepper = (by, label, arrow) => h("button", { onclick: () => step(by), disabled: !among[place + by], "aria-label": label, title: label }, arrow);
+  const stepper = (by, label, arrow) =>
+    h("button", { onclick: () => step(by), disabled: !among[place + by], "aria-label": label, title: label }, arrow);
   const title = h("h2", { id: "dialog-title", tabindex: -1 }, `Trial ${trial.number}`);
   fill(
     dialog,
-    h("div.heading", title, badge(trial.state),
+    h(
+      "div.heading",
+      title,
+      badge(trial.state),
       h("p.quiet", [trial.purpose, trial.ms >= 0 && duration(trial.ms)].filter(isShown).join(" · ")),
-      h("span.buttons", stepper(-1, "Previous trial", "←"), stepper(1, "Next trial", "→"), h("button", { onclick: () => dialog.close() }, "Close"))),
+      h(
+        "span.buttons",
+        stepper(-1, "Previous trial", "←"),
+        stepper(1, "Next trial", "→"),
+        h("button", { onclick: () => dialog.close() }, "Close"),
+      ),
+    ),
     h("div.body", trialBody(trial)),
   );
   dialog.onkeydown = (event) => {
@@ -64,7 +95,8 @@ function openTrial(trial, among = trials) {
 }
 
 function openLinkedTrial() {
-  const trial = location.hash.startsWith("#trial-") && trials.find(({ number }) => location.hash === `#trial-${number}`);
+  const trial =
+    location.hash.startsWith("#trial-") && trials.find(({ number }) => location.hash === `#trial-${number}`);
   if (trial) openTrial(trial);
 }
 
