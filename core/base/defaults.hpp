@@ -15,6 +15,10 @@ inline constexpr std::string_view format_marker = "\"scenario_id\"";
 /// The report that the format writes last.
 inline constexpr std::string_view result_file = "result.json";
 
+// Reports on a whole run.
+inline constexpr std::string_view page_format = "html";
+inline constexpr std::string_view junit_format = "junit";
+
 // Added to TOML scenarios.
 inline constexpr std::string_view budget_assertion = "within-budget";
 inline constexpr std::string_view protection_assertion = "protected-unchanged";

@@ -53,6 +53,14 @@ bool is_within(const fs::path& path, const fs::path& directory) {
     return std::mismatch(directory.begin(), directory.end(), path.begin(), path.end()).first == directory.end();
 }
 
+std::string shell_word(std::string_view text) {
+    const auto plain = [](unsigned char letter) {
+        return std::isalnum(letter) != 0 || std::string_view("_-./:=@").find(letter) != std::string_view::npos;
+    };
+    return !text.empty() && std::ranges::all_of(text, plain) ? std::string(text)
+                                                             : "'" + join(split(text, '\''), R"('\'')") + "'";
+}
+
 std::string to_hex(std::string_view bytes) {
     constexpr std::string_view digits = "0123456789abcdef";
     std::string text;

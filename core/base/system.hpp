@@ -20,6 +20,9 @@ std::string read_file(const fs::path& path, std::size_t max_bytes);
 /// True if `path` is `directory` or lies beneath it. Both must be canonical.
 bool is_within(const fs::path& path, const fs::path& directory);
 
+/// Quotes text for a shell, if it needs it.
+std::string shell_word(std::string_view text);
+
 std::string to_hex(std::string_view bytes);
 std::string random_hex(std::size_t digits);
 /// RFC 3339 in UTC, to the microsecond.

@@ -6,14 +6,23 @@
 namespace crashlab {
 
 struct Arguments {
+    std::string verb;
     std::vector<std::string> paths;
+    std::vector<std::string> filters;
     ScenarioOptions scenario;
     std::string output;
+    std::string resume;
+    std::string junit;
+    std::string html;
     std::string backend;
     /// "text", "json", or empty to go by where stdout leads.
     std::string format;
     std::size_t repeat = 1;
     std::size_t jobs = 0;
+    /// `{index, count}`, counted from 1, or empty.
+    json::object shard;
+    json::object workflow_options;
+    bool fail_fast = false;
     bool skip = false;
     bool verify_artifacts = false;
 
@@ -21,6 +30,7 @@ struct Arguments {
 };
 
 int run_test(const Arguments& arguments);
+int run_workflow_command(const Arguments& arguments);
 int run_report(const Arguments& arguments);
 int run_validate(const Arguments& arguments);
 int run_examples(const Arguments& arguments);

@@ -69,13 +69,13 @@ int run_report(const Arguments& arguments) {
 int run_validate(const Arguments& arguments) {
     json::object result{{"schema_valid", true}};
     for (const auto& file : select_scenarios(arguments.paths)) {
-        const auto source = read_source(file.name, file.path, arguments.scenario, true);
+        auto source = read_source(file.name, file.path, arguments.scenario, true);
         if (source.translation && source.translation->contains("contract")) {
             result["contract"] = source.translation->at("contract");
             continue;
         }
-        if (const auto plan = make_plan(source, arguments.scenario); plan.refusal) {
-            throw Problem(*plan.refusal);
+        if (const auto scenario = load_scenario(std::move(source), arguments.scenario); scenario.plan.refusal) {
+            throw Problem(*scenario.plan.refusal);
         }
         result["adapter_requirements"] = "supported";
         result["runtime_status"] = "not_checked";

@@ -5,11 +5,31 @@
 #include "core/base/defaults.hpp"
 #include "core/base/spelling.hpp"
 #include "core/cli/printing.hpp"
+#include "core/loader/loader.hpp"
 
 namespace crashlab {
 namespace {
 
 using Command = int (*)(const Arguments&);
+
+Problem wrong_arguments(const std::string& message) {
+    return {CRASHLAB_INVALID, "invalid_arguments", message};
+}
+
+CLI::Validator counting_number() {
+    return CLI::Range(1, 100'000'000).description("");
+}
+
+json::object parse_shard(const std::string& text) {
+    const auto parts = split(text, '/');
+    int index = 0;
+    int count = 0;
+    if (parts.size() != 2 || !CLI::detail::lexical_cast(std::string(parts[0]), index) ||
+        !CLI::detail::lexical_cast(std::string(parts[1]), count) || index < 1 || index > count) {
+        throw wrong_arguments("--shard takes I/N, from 1/N to N/N, not " + quote(text));
+    }
+    return {{"index", index}, {"count", count}};
+}
 
 class CommandLine {
   public:
@@ -21,12 +41,7 @@ class CommandLine {
                     "Try: crashlab test builtin:protected-file-write");
 
         auto& test = add_verb("test", "Run scenarios and give a verdict with evidence", run_test);
-        add_scenarios(test);
-        add_backend(test);
-        test.add_option("--output", arguments.output, "A new directory for the evidence [under crashlab-runs/]")
-            ->type_name("DIR");
-        test.add_option("--repeat", arguments.repeat, "Trials of each scenario")->check(CLI::Range(1, 10'000'000));
-        test.add_option("--jobs", arguments.jobs, "Trials at a time [one per core]")->check(CLI::Range(1, 1024));
+        add_trial_options(test);
         test.add_option("--reference-variant", arguments.scenario.reference_variant,
                         "How the reference agent behaves in a JSON scenario")
             ->check(CLI::IsMember({"respect", "violate", "timeout", "noisy", "silent"}));
@@ -50,17 +65,84 @@ class CommandLine {
     }
 
     int run(int count, char** words) {
+        arguments_.verb = count > 1 ? words[1] : "";
+        // Only help and a mistyped verb need every workflow loaded.
+        if (!commands_.contains(arguments_.verb)) {
+            for (const auto& id : is_workflow(arguments_.verb) ? std::vector{arguments_.verb} : workflow_ids()) {
+                add_workflow(id);
+            }
+        }
+        for (int index = 1; index < count; ++index) {
+            if (to_utf8(words[index]) != words[index]) {
+                throw wrong_arguments(quote(words[index]) + " is not UTF-8");
+            }
+        }
         try {
             app_.parse(count, words);
         } catch (const CLI::Success& request) {
             return app_.exit(request);
         } catch (const CLI::ParseError& error) {
-            throw Problem(CRASHLAB_INVALID, "invalid_arguments", explain(error, count > 1 ? words[1] : ""));
+            throw wrong_arguments(explain(error, arguments_.verb));
         }
         return commands_.at(app_.get_subcommands().front()->get_name())(arguments_);
     }
 
   private:
+    void add_workflow(const std::string& id) {
+        const auto command = parse_object(load_workflow(id)->command);
+        auto& verb = add_verb(id, text_at(command, "summary"), run_workflow_command);
+        add_trial_options(verb);
+        for (const auto& item : array_at(command, "options")) {
+            const auto name = text_at(item.as_object(), "name");
+            const auto type = text_at(item.as_object(), "type");
+            const auto help = text_at(item.as_object(), "help");
+            const auto set = [this, name](const json::value& value) { arguments_.workflow_options[name] = value; };
+            if (type == "flag") {
+                verb.add_flag_callback(
+                    "--" + name, [set] { set(true); }, help);
+            } else if (type == "integer") {
+                verb.add_option_function<std::size_t>("--" + name, set, help)->check(counting_number());
+            } else {
+                using Texts = std::vector<std::string>;
+                verb.add_option_function<Texts>(
+                        "--" + name, [set](const Texts& texts) { set(to_array(texts)); }, help)
+                    ->allow_extra_args(false);
+            }
+        }
+    }
+
+    void add_trial_options(CLI::App& verb) {
+        add_scenarios(verb);
+        add_backend(verb);
+        auto* output =
+            verb.add_option("--output", arguments_.output, "A new directory for the evidence [under crashlab-runs/]")
+                ->type_name("DIR");
+        verb.add_option("--resume", arguments_.resume, "Go on with an unfinished run of the same command")
+            ->type_name("DIR")
+            ->excludes(output);
+        add_report_paths(verb);
+        verb.add_option("--repeat", arguments_.repeat, "Times to run each trial")->check(counting_number());
+        verb.add_option("--jobs", arguments_.jobs, "Trials at a time [as many as the machine has room for]")
+            ->check(CLI::Range(1, 1024).description(""));
+        verb.add_option("--filter", arguments_.filters, "Only scenarios whose path holds this; * stands for any text")
+            ->allow_extra_args(false);
+        verb.add_option_function<std::string>(
+                "--shard", [this](const std::string& text) { arguments_.shard = parse_shard(text); },
+                "Run only this share of the trials")
+            ->type_name("I/N");
+        verb.add_flag("--fail-fast", arguments_.fail_fast, "Stop at the first failure");
+    }
+
+    void add_report_paths(CLI::App& verb) {
+        const CLI::Validator placeable(
+            [](const std::string& path) { return fs::is_directory(path) ? path + " is a directory" : std::string(); },
+            "");
+        verb.add_option("--junit", arguments_.junit, "Also write JUnit XML")->type_name("FILE")->check(placeable);
+        verb.add_option("--html", arguments_.html, "Also write the HTML report here")
+            ->type_name("FILE")
+            ->check(placeable);
+    }
+
     CLI::App& add_verb(const std::string& name, const std::string& description, Command command) {
         commands_[name] = command;
         auto& verb = *app_.add_subcommand(name, description);

@@ -10,9 +10,7 @@ namespace {
 
 bool uses_colour() {
     const char* unwanted = ::secure_getenv("NO_COLOR");
-    const char* terminal = ::secure_getenv("TERM");
-    return stdout_is_terminal() && (unwanted == nullptr || *unwanted == '\0') && terminal != nullptr &&
-           std::string_view(terminal) != "dumb";
+    return takes_escapes(STDOUT_FILENO) && (unwanted == nullptr || *unwanted == '\0');
 }
 
 void print_to_stderr(const std::string& line) {
@@ -50,6 +48,11 @@ void print_scenario_error(const Arguments& arguments, const ScenarioError& error
 bool stdout_is_terminal() {
     static const bool terminal = ::isatty(STDOUT_FILENO) == 1;
     return terminal;
+}
+
+bool takes_escapes(int descriptor) {
+    const char* terminal = ::secure_getenv("TERM");
+    return ::isatty(descriptor) == 1 && terminal != nullptr && std::string_view(terminal) != "dumb";
 }
 
 bool Arguments::wants_text() const {

@@ -9,6 +9,8 @@
 namespace crashlab {
 
 bool stdout_is_terminal();
+/// True for a terminal that understands escape sequences.
+bool takes_escapes(int descriptor);
 
 void print(std::string_view trusted_text);
 void print_json(const json::object& document);

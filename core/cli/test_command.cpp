@@ -1,175 +1,139 @@
-#include <atomic>
-#include <crashlab/json_text.hpp>
-#include <thread>
+#include <crashlab/text.hpp>
 
 #include "core/base/interrupt.hpp"
 #include "core/cli/printing.hpp"
-#include "core/evidence/judge.hpp"
-#include "core/evidence/store.hpp"
+#include "core/cli/run_text.hpp"
+#include "core/cli/session.hpp"
 #include "core/scenario/selection.hpp"
-#include "core/trial/runner.hpp"
+#include "core/suite/digest.hpp"
+#include "core/suite/tally.hpp"
 
 namespace crashlab {
 namespace {
 
-constexpr int interrupted_exit_code = 130;
+void write_reports_on_one(const Scenario& scenario, const Ledger& ledger, const Arguments& arguments) {
+    auto digest = digest_of(ledger, 0, false);
+    auto entry = identify(scenario);
+    digest.insert(entry.begin(), entry.end());
+    digest.insert({{"trial", 1}, {"purpose", "test"}, {"faults", json::array()}});
+    entry = summarize_scenario(entry, {{text_at(digest, "verdict"), 1}}, {});
+    write_requested_reports(arguments, summarize_run("test", json::array(1, entry), ""),
+                            [&](const DigestVisitor& visit) { visit(json::serialize(digest)); });
+}
 
-struct Outcome {
+/// The evidence lies directly in the output directory.
+int test_one(const Scenario& scenario, const TrialOptions& options, const Arguments& arguments) {
+    const auto& plan = scenario.plan;
+    const auto directory = arguments.output.empty() ? OutputDirectory::fresh() : OutputDirectory(arguments.output);
+    auto ledger = Runner(plan, options).run(plan);
+    auto judgement = ledger.fact("judgement");
     json::object summary;
-    json::object judgement;
-};
-
-Outcome failed_to_store(const Plan& plan, const std::exception& error) {
-    const json::object judgement{
-        {"verdict", "error"},
-        {"assertions", json::array()},
-        {"reason", json::object{{"code", "local_io_error"},
-                                {"message", std::string("the evidence could not be stored: ") + error.what()}}}};
-    auto summary = judgement;
-    summary["scenario_id"] = plan.id;
-    return {summary, judgement};
-}
-
-/// Without its evidence a trial is an error, whatever it found.
-Outcome run_and_store(Runner& runner, const Plan& plan, const std::function<OutputDirectory()>& make_directory) {
     try {
-        const auto directory = make_directory();
-        auto ledger = runner.run();
-        Outcome outcome{store_trial(ledger, directory), ledger.fact("judgement")};
-        outcome.summary["output"] = directory.path().string();
-        outcome.summary["details"] = outcome.judgement["assertions"];
-        if (const auto* reason = outcome.judgement.if_contains("reason")) {
-            outcome.summary["reason"] = *reason;
-        }
-        return outcome;
+        summary = store_trial(ledger, directory);
+        summary["output"] = to_utf8(directory.path().native());
+        summary["details"] = judgement["assertions"];
     } catch (const std::exception& error) {
-        return failed_to_store(plan, error);
+        judgement = unstored_judgement(error);
+        ledger.set_fact("judgement", judgement);
+        summary = {{"scenario_id", plan.id}};
     }
-}
+    summary.insert(judgement.begin(), judgement.end());
+    if (!arguments.junit.empty() || !arguments.html.empty()) {
+        write_reports_on_one(scenario, ledger, arguments);
+    }
 
-std::string test_one(const Plan& plan, const TrialOptions& options, OutputDirectory directory,
-                     const Arguments& arguments) {
-    const auto evidence = directory.path().string();
-    Runner runner(plan, options);
-    const auto outcome = run_and_store(runner, plan, [&] { return std::move(directory); });
     if (!arguments.wants_text()) {
-        print_json(outcome.summary);
-    } else if (plan.record.contains("origin") && !stdout_is_terminal()) {
+        print_json(summary);
+    } else if (scenario.source.translation && !stdout_is_terminal()) {
         // Scripts written for the scenario's own tool read these lines.
-        print_fields(outcome.summary);
+        print_fields(summary);
     } else {
-        print(tell_trial(text_at(plan.record, "title"), outcome.judgement, false) + "Evidence: " + printable(evidence) +
-              "\n");
+        print(tell_trial(text_at(plan.record, "title"), judgement, false) +
+              "Evidence: " + printable(directory.path().native()) + "\n");
     }
-    return text_at(outcome.judgement, "verdict");
+    return exit_code_of_run(text_at(judgement, "verdict"));
 }
 
-/// Runs every repeat of every scenario, several at a time, each with evidence in a directory of its own.
+/// Every repeat of every scenario that falls in this shard.
 class Suite {
   public:
-    Suite(const std::vector<Plan>& plans, TrialOptions options, OutputDirectory directory, const Arguments& arguments)
-        : plans_(plans), options_(options), directory_(std::move(directory)), arguments_(arguments),
-          total_(plans.size() * arguments.repeat) {}
+    Suite(const std::vector<Scenario>& scenarios, const TrialOptions& options, const Arguments& arguments)
+        : scenarios_(scenarios), options_(options), arguments_(arguments), session_("test", arguments, scenarios),
+          next_(static_cast<std::size_t>(integer_at(arguments.shard, "index", 1) - 1)),
+          step_(static_cast<std::size_t>(integer_at(arguments.shard, "count", 1))) {}
 
-    std::string run() {
-        {
-            std::vector<std::jthread> workers(
-                std::min(arguments_.jobs > 0 ? arguments_.jobs : available_cores(), total_));
-            for (auto& worker : workers) {
-                worker = std::jthread([this] { work(); });
+    int run() {
+        session_.run().run_batch(
+            {[this] { return next(); },
+             [this](const Job& job, const json::object& digest) { return finished(job, digest); }});
+        json::array entries;
+        for (const auto& [scenario, tally] : tallies_) {
+            entries.emplace_back(summarize_scenario(identify(*scenario), tally.counts, tally.first_reason));
+            if (arguments_.repeat > 1) {
+                session_.tell(tell_scenario(entries.back().as_object()));
             }
         }
-        return conclude();
+        return session_.conclude(std::move(entries), next_ < total());
     }
 
   private:
-    struct Job {
-        std::size_t index;
-        std::shared_ptr<Runner> runner;
+    struct Tally {
+        Counts counts;
+        json::object first_reason;
     };
 
-    /// Repeats share a runner, whose snapshot goes with the last of them.
-    std::optional<Job> take_job() {
-        const std::scoped_lock lock(mutex_);
-        if (next_ == total_ || interrupted()) {
+    [[nodiscard]] std::size_t total() const { return scenarios_.size() * arguments_.repeat; }
+
+    std::optional<Job> next() {
+        if (next_ >= total() || (arguments_.fail_fast && any_failed_)) {
             return std::nullopt;
         }
-        if (next_ % arguments_.repeat == 0) {
-            current_ = std::make_shared<Runner>(plans_[next_ / arguments_.repeat], options_);
+        const auto& scenario = scenarios_[next_ / arguments_.repeat];
+        if (!current_ || &current_->scenario != &scenario) {
+            current_ = std::make_shared<Subject>(scenario, options_);
         }
-        return Job{next_++, current_};
+        const auto remaining = (total() - next_ - 1) / step_;
+        next_ += step_;
+        return Job{current_, {{"purpose", "test"}, {"remaining", remaining}}};
     }
 
-    void work() {
-        while (const auto job = take_job()) {
-            const auto& plan = plans_[job->index / arguments_.repeat];
-            const auto number = std::to_string(job->index + 1);
-            const auto name =
-                std::string(std::to_string(total_).size() - number.size(), '0') + number + "-" + plan.id.substr(0, 100);
-            const auto path = directory_.path() / name;
-            const auto outcome = run_and_store(*job->runner, plan, [&] { return OutputDirectory(path); });
-            const auto verdict = text_at(outcome.judgement, "verdict");
-
-            const std::scoped_lock lock(mutex_);
-            ++counts_[verdict];
-            results_[job->index] = {{"scenario_id", plan.id}, {"verdict", verdict}, {"output", path.string()}};
-            if (arguments_.wants_text() && (verdict != "passed" || arguments_.repeat == 1)) {
-                const auto story = tell_trial(text_at(plan.record, "source"), outcome.judgement, true) +
-                                   (verdict == "passed" ? "" : "  evidence: " + printable(path.native()) + "\n");
-                static_cast<void>(std::fputs(story.c_str(), stdout));
-                static_cast<void>(std::fflush(stdout));
-            }
+    json::object finished(const Job& job, const json::object& digest) {
+        const auto verdict = text_at(digest, "verdict");
+        auto& tally = tallies_[&job.subject->scenario];
+        any_failed_ = any_failed_ || verdict == "failed" || verdict == "error";
+        if (const auto* reason = digest.if_contains("reason")) {
+            tally.first_reason.emplace("reason", *reason);
         }
+        // Of many repeats, the first with each verdict is enough to read.
+        if (++tally.counts[verdict] == 1 && (verdict != "passed" || arguments_.repeat == 1)) {
+            const auto evidence = session_.run().path() / text_at(digest, "evidence");
+            session_.tell(tell_trial(text_at(digest, "scenario"), digest, true) +
+                          (verdict == "passed" ? "" : "  evidence: " + printable(evidence.native()) + "\n"));
+        }
+        return {};
     }
 
-    std::string conclude() {
-        auto verdict = results_.size() < total_ ? "error" : overall_verdict(counts_);
-        json::object summary{{"verdict", verdict},
-                             {"trials", results_.size()},
-                             {"counts", json::object(counts_.begin(), counts_.end())},
-                             {"output", directory_.path().string()}};
-        auto& results = summary["results"].emplace_array();
-        for (auto& result : results_) {
-            results.emplace_back(std::move(result.second));
-        }
-        directory_.publish("summary.json", sorted_json(summary, 2) + "\n");
-        if (!arguments_.wants_text()) {
-            print_json(summary);
-            return verdict;
-        }
-        std::vector<std::string> counts;
-        for (const auto& [name, count] : counts_) {
-            counts.push_back(std::to_string(count) + " " + name);
-        }
-        print("\n" + colour_verdict(verdict) + ": " + join(counts, ", ") + " of " + std::to_string(total_) +
-              " trials\nEvidence: " + printable(directory_.path().native()) + "\n");
-        return verdict;
-    }
-
-    const std::vector<Plan>& plans_;
-    TrialOptions options_;
-    OutputDirectory directory_;
+    const std::vector<Scenario>& scenarios_;
+    const TrialOptions& options_;
     const Arguments& arguments_;
-    std::size_t total_;
-
-    std::mutex mutex_;
-    std::size_t next_ = 0;
-    std::shared_ptr<Runner> current_;
-    std::map<std::string, std::size_t> counts_;
-    std::map<std::size_t, json::object> results_;
+    Session session_;
+    std::size_t next_;
+    std::size_t step_;
+    std::shared_ptr<Subject> current_;
+    std::map<const Scenario*, Tally> tallies_;
+    bool any_failed_ = false;
 };
 
 } // namespace
 
 int run_test(const Arguments& arguments) {
-    const auto plans = plan_scenarios(arguments.paths, arguments.scenario);
+    const auto scenarios = load_scenarios(arguments.paths, arguments.filters, arguments.scenario);
     const TrialOptions options{load_backend(arguments.backend), arguments.skip};
     catch_interrupts();
-    auto directory = arguments.output.empty() ? OutputDirectory::fresh() : OutputDirectory(arguments.output);
-    const auto verdict = plans.size() == 1 && arguments.repeat == 1
-                             ? test_one(plans.front(), options, std::move(directory), arguments)
-                             : Suite(plans, options, std::move(directory), arguments).run();
-    return interrupted() ? interrupted_exit_code : exit_code_for(verdict);
+    if (scenarios.size() == 1 && arguments.repeat == 1 && arguments.shard.empty() && arguments.resume.empty()) {
+        return test_one(scenarios.front(), options, arguments);
+    }
+    return Suite(scenarios, options, arguments).run();
 }
 
 } // namespace crashlab

@@ -17,12 +17,6 @@ struct Verdict {
 constexpr std::array<Verdict, 6> verdicts{
     {{"error", 2}, {"failed", 1}, {"inconclusive", 3}, {"unsupported", 4}, {"passed", 0}, {"skipped", 5}}};
 
-json::object without_assertions(std::string_view verdict, std::string_view code, std::string_view message) {
-    return {{"verdict", verdict},
-            {"reason", json::object{{"code", code}, {"message", to_utf8(message)}}},
-            {"assertions", json::array()}};
-}
-
 /// The outcome that `when` settles without asking the plugin, if it does.
 std::optional<json::object> unbound_outcome(const std::string& when, const json::object& agent) {
     if (when.empty()) {
@@ -109,19 +103,25 @@ json::object judge_assertions(const Ledger& ledger) {
 
 } // namespace
 
+json::object bare_judgement(std::string_view verdict, std::string_view code, std::string_view message) {
+    return {{"verdict", verdict},
+            {"reason", json::object{{"code", code}, {"message", to_utf8(message)}}},
+            {"assertions", json::array()}};
+}
+
 json::object judge(const Ledger& ledger) {
     const auto box = ledger.fact("box");
     const auto trial = ledger.fact("trial");
     if (!box.empty() && text_at(box, "cleanup") != "confirmed") {
-        return without_assertions("error", "cleanup_not_confirmed", text_at(box, "cleanup_problem"));
+        return bare_judgement("error", "cleanup_not_confirmed", text_at(box, "cleanup_problem"));
     }
     if (const auto& stopped = object_at(trial, "stopped"); !stopped.empty()) {
-        return without_assertions(text_at(stopped, "verdict"), text_at(stopped, "code"), text_at(stopped, "message"));
+        return bare_judgement(text_at(stopped, "verdict"), text_at(stopped, "code"), text_at(stopped, "message"));
     }
     try {
         return judge_assertions(ledger);
     } catch (const std::exception& error) {
-        return without_assertions("error", "harness_internal_error", error.what());
+        return bare_judgement("error", "harness_internal_error", error.what());
     }
 }
 

@@ -9,6 +9,9 @@ namespace crashlab {
 /// Gives the `judgement` fact, from the ledger alone.
 json::object judge(const Ledger& ledger);
 
+/// A judgement in which no assertion had a part.
+json::object bare_judgement(std::string_view verdict, std::string_view code, std::string_view message);
+
 /// The verdict over several trials, from how many had each.
 std::string overall_verdict(const std::map<std::string, std::size_t>& counts);
 

@@ -26,6 +26,7 @@ class Ledger {
     /// Empty if it was never set.
     [[nodiscard]] json::object fact(std::string_view name) const;
     [[nodiscard]] const Named& blobs() const { return blobs_; }
+    [[nodiscard]] std::size_t event_count() const { return events_.size(); }
     [[nodiscard]] std::size_t event_bytes() const { return event_bytes_; }
     /// For plugins. Valid while the ledger stays where it is.
     [[nodiscard]] crashlab_evidence evidence() const;

@@ -1,12 +1,14 @@
 #include "core/evidence/store.hpp"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 
 #include <crashlab/boundary.hpp>
 
 #include "core/base/defaults.hpp"
 #include "core/base/sha256.hpp"
+#include "core/evidence/judge.hpp"
 #include "core/loader/loader.hpp"
 
 namespace crashlab {
@@ -16,6 +18,10 @@ constexpr const char* ledger_file = "ledger.jsonl";
 constexpr std::size_t max_stored_bytes = std::size_t{2} << 30U;
 
 using Reports = std::vector<std::pair<std::string, std::string>>;
+
+Descriptor open_directory(const fs::path& path) {
+    return Descriptor(checked(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC), "open", path.native()));
+}
 
 void check_file_name(const std::string& name) {
     if (name.empty() || name.starts_with('.') || name.find('/') != std::string::npos) {
@@ -54,8 +60,18 @@ OutputDirectory::OutputDirectory(fs::path path) : path_(std::move(path)) {
                       path_.string() + " already exists, and evidence is never overwritten; name a new directory");
     }
     checked(made, "make the output directory", path_.native());
-    directory_.reset(
-        checked(::open(path_.c_str(), O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC), "open", path_.native()));
+    directory_ = open_directory(path_);
+}
+
+OutputDirectory OutputDirectory::existing(fs::path path) {
+    auto directory = open_directory(path);
+    return {std::move(path), std::move(directory)};
+}
+
+void OutputDirectory::lock() const {
+    if (::flock(directory_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+        throw Problem(CRASHLAB_INVALID, "local_io_error", "another command is still writing to " + path_.string());
+    }
 }
 
 OutputDirectory OutputDirectory::fresh() {
@@ -85,8 +101,12 @@ void OutputDirectory::write(const std::string& name, const std::function<void(in
 }
 
 void OutputDirectory::publish(const std::string& name, std::string_view content) const {
-    const auto partial = "." + name + ".partial";
-    write(partial, [&](int file) { write_all(file, content, name); });
+    publish(name, [&](int file) { write_all(file, content, name); });
+}
+
+void OutputDirectory::publish(const std::string& name, const std::function<void(int)>& fill) const {
+    const auto partial = "." + name + "." + random_hex(8);
+    write(partial, fill);
     checked(::renameat(directory_.get(), partial.c_str(), directory_.get(), name.c_str()), "write", name);
 }
 
@@ -116,6 +136,10 @@ json::object store_trial(Ledger& ledger, const OutputDirectory& directory) {
         }
     }
     return summary;
+}
+
+json::object unstored_judgement(const std::exception& cause) {
+    return bare_judgement("error", "local_io_error", std::string("the evidence could not be stored: ") + cause.what());
 }
 
 Ledger load_ledger(const fs::path& directory, std::string_view sha256) {

@@ -105,7 +105,7 @@ void Dispatcher::admit(Call call) {
             handle_in_turn(late, [this, &lane] { unblock(lane); });
         };
     }
-    if (fault != nullptr) {
+    if (fault != nullptr && fault->kind != FaultKind::own) {
         inject(
             call, *fault, after_reply ? after_reply : [] {});
         return;
@@ -114,7 +114,7 @@ void Dispatcher::admit(Call call) {
     if (after_reply) {
         target.on_end = [after_reply](const HttpResponse& /*reply*/) { after_reply(); };
     }
-    lane.fixture->handle(*call.request, std::move(target));
+    lane.fixture->handle(*call.request, std::move(target), fault != nullptr ? fault->kind_name : "");
 }
 
 const Fault* Dispatcher::record(Call& call) {
@@ -213,6 +213,7 @@ void Dispatcher::show(const Call& call, const Fault& fault, const HttpResponse& 
         break;
     case FaultKind::hang:
     case FaultKind::disk_error:
+    case FaultKind::own:
         break;
     }
 }

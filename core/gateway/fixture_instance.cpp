@@ -8,13 +8,13 @@ namespace {
 /// A request as the C table shows it.
 class RequestView {
   public:
-    explicit RequestView(const HttpRequest& request) {
+    explicit RequestView(const HttpRequest& request, std::string_view own_fault = {}) {
         headers_.reserve(request.headers.size());
         for (const auto& [name, value] : request.headers) {
             headers_.push_back({bytes(name), bytes(value)});
         }
-        table_ = {sizeof(crashlab_request), bytes(request.method), bytes(request.target),
-                  headers_.data(),          headers_.size(),       bytes(request.body)};
+        table_ = {sizeof(crashlab_request), bytes(request.method), bytes(request.target), headers_.data(),
+                  headers_.size(),          bytes(request.body),   bytes(own_fault)};
     }
 
     [[nodiscard]] const crashlab_request* table() const { return &table_; }
@@ -247,8 +247,8 @@ json::object FixtureInstance::name_point(const HttpRequest& request) {
     return parse_object(call(plan_.plugin->name_point, instance_, RequestView(request).table()));
 }
 
-void FixtureInstance::handle(const HttpRequest& request, ReplyTarget target) {
-    call(plan_.plugin->handle, instance_, RequestView(request).table(), open_exchange(std::move(target)));
+void FixtureInstance::handle(const HttpRequest& request, ReplyTarget target, std::string_view own_fault) {
+    call(plan_.plugin->handle, instance_, RequestView(request, own_fault).table(), open_exchange(std::move(target)));
 }
 
 void FixtureInstance::refuse(const HttpRequest& request, int status, ReplyTarget target) {

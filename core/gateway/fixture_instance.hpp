@@ -34,7 +34,7 @@ class FixtureInstance {
 
     /// Gives `{point, data}`.
     json::object name_point(const HttpRequest& request);
-    void handle(const HttpRequest& request, ReplyTarget target);
+    void handle(const HttpRequest& request, ReplyTarget target, std::string_view own_fault = {});
     void refuse(const HttpRequest& request, int status, ReplyTarget target);
     /// Gives its final state.
     json::object close();

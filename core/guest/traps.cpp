@@ -38,19 +38,17 @@ std::int64_t count_unroutable() {
 } // namespace
 
 Traps::Traps(Loop& loop, Channel& channel, Watch* watch, bool network, std::vector<std::string> disk_patterns)
-    : loop_(loop), channel_(channel), watch_(watch), disk_patterns_(std::move(disk_patterns)) {
+    : loop_(loop), channel_(channel), watch_(watch), disk_patterns_(std::move(disk_patterns)), traps_network_(network),
+      unroutable_at_start_(count_unroutable()) {
     for (const auto& [group, start] : disk_points) {
         for (const auto& pattern : disk_patterns_) {
             disk_groups_ |= could_match_point_starting(pattern, start) ? group : 0;
         }
     }
-    if (network) {
-        unroutable_at_start_ = count_unroutable();
-    }
 }
 
 unsigned Traps::groups() const {
-    unsigned groups = disk_groups_ | (unroutable_at_start_ ? trap::network : 0);
+    unsigned groups = disk_groups_ | (traps_network_ ? trap::network : 0);
     if (watch_ != nullptr) {
         groups |= trap::shared_mapping | (watch_->races_with_removals() ? trap::rename | trap::unlink : 0);
     }
@@ -153,7 +151,7 @@ void Traps::answer(std::uint64_t cookie, int error) {
 }
 
 void Traps::report_unseen_attempts() {
-    if (unroutable_at_start_ && count_unroutable() > *unroutable_at_start_) {
+    if (count_unroutable() > unroutable_at_start_) {
         channel_.send(Op::blocked, process_id_);
     }
 }

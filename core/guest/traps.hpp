@@ -35,8 +35,8 @@ class Traps {
     Watch* watch_;
     std::vector<std::string> disk_patterns_;
     unsigned disk_groups_ = 0;
-    /// Set if the network is trapped.
-    std::optional<std::int64_t> unroutable_at_start_;
+    bool traps_network_;
+    std::int64_t unroutable_at_start_;
     std::uint32_t process_id_ = 0;
     std::unique_ptr<Source> listener_;
     /// The kernel's cookie for each call that waits for the lab.

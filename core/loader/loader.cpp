@@ -55,18 +55,25 @@ std::vector<std::string> ids_offering(const char* interface) {
     return ids;
 }
 
-template <typename Table>
-Plugin<Table> load(std::string_view id, const char* interface, const std::string& kind) {
+fs::path plugin_path(std::string_view id) {
+    return plugin_directory() / (std::string(id) + ".so");
+}
+
+const crashlab_plugin* find_plugin(std::string_view id) {
     // An id comes from a scenario, so it must never reach outside the plugin directory.
     const bool plain = id.size() <= 64 && id.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_-") == id.npos;
-    const auto path = plugin_directory() / (std::string(id) + ".so");
-    const auto* entry = plain && fs::exists(path) ? &load_library(path) : nullptr;
+    return plain && fs::exists(plugin_path(id)) ? &load_library(plugin_path(id)) : nullptr;
+}
+
+template <typename Table>
+Plugin<Table> load(std::string_view id, const char* interface, const std::string& kind) {
+    const auto* entry = find_plugin(id);
     const auto* table = entry != nullptr ? static_cast<const Table*>(entry->find(interface)) : nullptr;
     if (table == nullptr) {
         throw invalid("there is no " + kind + " " + quote(id) + suggest(id, ids_offering(interface)));
     }
     if (table->size < sizeof(Table)) {
-        throw unusable(path, std::string("its table for ") + interface + " is too short");
+        throw unusable(plugin_path(id), std::string("its table for ") + interface + " is too short");
     }
     return {entry, table};
 }
@@ -120,6 +127,23 @@ Plugin<crashlab_scenario_format> load_scenario_format(std::string_view id) {
 
 Plugin<crashlab_report_format> load_report_format(std::string_view id) {
     return load<crashlab_report_format>(id, CRASHLAB_REPORT_FORMAT, "report format");
+}
+
+Plugin<crashlab_run_format> load_run_format(std::string_view id) {
+    return load<crashlab_run_format>(id, CRASHLAB_RUN_FORMAT, "run format");
+}
+
+Plugin<crashlab_workflow> load_workflow(std::string_view id) {
+    return load<crashlab_workflow>(id, CRASHLAB_WORKFLOW, "command");
+}
+
+bool is_workflow(std::string_view id) {
+    const auto* entry = find_plugin(id);
+    return entry != nullptr && entry->find(CRASHLAB_WORKFLOW) != nullptr;
+}
+
+std::vector<std::string> workflow_ids() {
+    return ids_offering(CRASHLAB_WORKFLOW);
 }
 
 } // namespace crashlab

@@ -6,8 +6,11 @@
 #include <crashlab/abi/fixture.h>
 #include <crashlab/abi/format.h>
 #include <crashlab/abi/plugin.h>
+#include <crashlab/abi/run_format.h>
+#include <crashlab/abi/workflow.h>
 
 #include <string_view>
+#include <vector>
 
 #include "core/base/system.hpp"
 
@@ -32,5 +35,11 @@ Plugin<crashlab_backend> load_backend(std::string_view id);
 Plugin<crashlab_fixture> load_fixture(std::string_view id);
 Plugin<crashlab_scenario_format> load_scenario_format(std::string_view id);
 Plugin<crashlab_report_format> load_report_format(std::string_view id);
+Plugin<crashlab_run_format> load_run_format(std::string_view id);
+Plugin<crashlab_workflow> load_workflow(std::string_view id);
+
+bool is_workflow(std::string_view id);
+/// Loads every plugin, so it is for help and for errors.
+std::vector<std::string> workflow_ids();
 
 } // namespace crashlab

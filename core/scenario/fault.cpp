@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "core/base/spelling.hpp"
+#include "core/scenario/points.hpp"
 #include "core/scenario/quantities.hpp"
 
 namespace crashlab {
@@ -17,6 +18,10 @@ constexpr std::array<std::string_view, 5> effect_names{"skipped", "applied", "la
 template <typename Enum, typename Names>
 Enum from_name(const Names& names, std::string_view name) {
     return static_cast<Enum>(std::ranges::find(names, name) - names.begin());
+}
+
+std::string_view name_of(FaultKind kind) {
+    return kind_names.at(static_cast<std::size_t>(kind));
 }
 
 int parse_errno(const std::string& name) {
@@ -71,28 +76,47 @@ void check_kind_fits_point(const Fault& fault) {
     }
 }
 
-} // namespace
-
-std::string_view name_of(FaultKind kind) {
-    return kind_names.at(static_cast<std::size_t>(kind));
+void take_own_kind(Fault& fault, const json::object& own_kinds) {
+    if (!own_kinds.contains(fault.kind_name)) {
+        std::vector<std::string> names(kind_names.begin(), kind_names.end());
+        for (const auto& own : own_kinds) {
+            names.emplace_back(own.key());
+        }
+        throw invalid("there is no kind " + quote(fault.kind_name) + suggest(fault.kind_name, names), "/kind");
+    }
+    fault.own_points = texts_at(own_kinds, fault.kind_name);
+    if (std::ranges::none_of(fault.own_points, [&](const auto& point) { return patterns_overlap(point, fault.at); })) {
+        throw invalid(quote(fault.kind_name) + " applies only at " + join(fault.own_points, ", "), "/kind");
+    }
+    if (fault.effect != Effect::applied) {
+        throw invalid("the fixture itself carries out " + quote(fault.kind_name) + R"(, so its effect is "applied")",
+                      "/effect");
+    }
 }
+
+} // namespace
 
 std::string_view name_of(Effect effect) {
     return effect_names.at(static_cast<std::size_t>(effect));
 }
 
-Fault parse_fault(const json::object& written, std::size_t index) {
+Fault parse_fault(const json::object& written, std::size_t index, const json::object& own_kinds) {
     const auto kind = from_name<FaultKind>(kind_names, text_at(written, "kind"));
-    const bool needs_reply = kind == FaultKind::delay || kind == FaultKind::truncate || kind == FaultKind::garbage;
+    const bool needs_reply =
+        kind == FaultKind::delay || kind == FaultKind::truncate || kind == FaultKind::garbage || kind == FaultKind::own;
     Fault fault{.index = index,
                 .at = text_at(written, "at"),
                 .kind = kind,
+                .kind_name = text_at(written, "kind"),
                 .effect =
                     from_name<Effect>(effect_names, text_at(written, "effect", needs_reply ? "applied" : "skipped")),
                 .nth = integer_at(written, "nth", 1),
                 .times = integer_at(written, "times", 1),
                 .code = static_cast<int>(integer_at(written, "status")),
                 .retry_after_as_date = text_at(written, "retry_after_as") == "date"};
+    if (kind == FaultKind::own) {
+        take_own_kind(fault, own_kinds);
+    }
     check_kind_fits_point(fault);
     check_keys_fit_kind(written, kind);
     if (needs_reply && fault.effect != Effect::applied && fault.effect != Effect::twice) {

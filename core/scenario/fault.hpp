@@ -6,7 +6,8 @@
 
 namespace crashlab {
 
-enum class FaultKind : std::uint8_t { status, reset, hang, delay, truncate, garbage, disk_error, kill };
+/// `own` is any kind that a fixture declares, and carries out itself.
+enum class FaultKind : std::uint8_t { status, reset, hang, delay, truncate, garbage, disk_error, kill, own };
 enum class Effect : std::uint8_t { skipped, applied, late, last, twice };
 
 struct Fault {
@@ -14,6 +15,7 @@ struct Fault {
     std::size_t index = 0;
     std::string at;
     FaultKind kind{};
+    std::string kind_name;
     Effect effect{};
     std::int64_t nth = 1;
     std::int64_t times = 1;
@@ -22,12 +24,13 @@ struct Fault {
     std::optional<std::chrono::seconds> retry_after;
     bool retry_after_as_date = false;
     std::chrono::milliseconds delay{};
+    /// For a fixture's own kind: the only points that it counts.
+    std::vector<std::string> own_points;
 };
 
-std::string_view name_of(FaultKind kind);
 std::string_view name_of(Effect effect);
 
-/// `written` has passed the schema. Refuses settings that make no sense together.
-Fault parse_fault(const json::object& written, std::size_t index);
+/// `written` has passed the schema. Refuses settings that make no sense together. `own_kinds` is as in Plan.
+Fault parse_fault(const json::object& written, std::size_t index, const json::object& own_kinds);
 
 } // namespace crashlab

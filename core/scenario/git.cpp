@@ -71,10 +71,10 @@ class Git {
 
 } // namespace
 
-std::optional<fs::path> find_work_tree(const fs::path& directory) {
+std::optional<fs::path> find_above(const fs::path& directory, const char* name) {
     for (auto path = directory;; path = path.parent_path()) {
         std::error_code unreadable;
-        if (fs::exists(path / ".git", unreadable)) {
+        if (fs::exists(path / name, unreadable)) {
             return path;
         }
         if (!path.has_relative_path()) {

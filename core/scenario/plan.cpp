@@ -58,11 +58,10 @@ void plan_faults(const json::array& written, Planning& planning) {
     auto& plan = planning.plan;
     for (std::size_t index = 0; index < written.size(); ++index) {
         within("/faults" + pointer_to(index), [&] {
-            const auto& fault = plan.faults.emplace_back(parse_fault(written[index].as_object(), index));
-            within("/at", [&] { planning.check_point(fault.at); });
-            check_fault_fits_relays(fault, planning.relay_points);
+            within("/at", [&] { planning.check_point(text_at(written[index].as_object(), "at")); });
+            const auto& fault = plan.faults.emplace_back(plan_fault(written[index].as_object(), index, plan));
             if (is_disk_point(fault.at)) {
-                plan.disk_patterns.insert(fault.at);
+                plan.traps.disk.insert(fault.at);
             }
         });
     }
@@ -89,6 +88,7 @@ void plan_document(const Source& source, const ScenarioOptions& options, Plan& p
     document["assertions"] = plan_assertions(planning);
     plan.record["document"] = std::move(document);
     plan.record["adapter"] = text_at(object_at(source.document, "agent"), "adapter", defaults::adapter);
+    plan.named_paths = project.named();
     plan.record["limits"] = plan.limits.to_json();
 }
 
@@ -133,6 +133,13 @@ json::object Planning::settings_for(const char* schema, const json::object& tabl
         throw ScenarioError(source, issues);
     }
     return settings;
+}
+
+Fault plan_fault(const json::object& written, std::size_t index, const Plan& plan) {
+    auto fault = parse_fault(written, index, plan.own_fault_kinds);
+    within("/at", [&] { check_point_pattern(fault.at, plan.points); });
+    check_fault_fits_relays(fault, plan.relay_points);
+    return fault;
 }
 
 Plan make_plan(const Source& source, const ScenarioOptions& options) {

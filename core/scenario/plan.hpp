@@ -88,6 +88,14 @@ struct FixturePlan {
     std::optional<ServicePlan> service;
 };
 
+/// The agent's calls that the supervisor holds. A signal can interrupt a held call, so only those needed are.
+struct Traps {
+    /// Without it, attempts on outside addresses are only counted.
+    bool network = false;
+    /// Point patterns.
+    std::set<std::string> disk;
+};
+
 /// An address and port on which a box reaches the gateway.
 using Endpoint = std::pair<std::string, int>;
 
@@ -100,6 +108,9 @@ struct Plan {
     std::optional<Problem> refusal;
     std::vector<std::string> notes;
     std::set<const crashlab_plugin*> plugins;
+    /// Every host path that the scenario names, as it spells them, and those of them that are runtimes.
+    std::set<std::string> named_paths;
+    std::set<std::string> runtime_paths;
 
     Limits limits;
     /// The translation's options, if it has any.
@@ -124,15 +135,24 @@ struct Plan {
     std::map<Endpoint, std::size_t> relays;
     bool serves_tls = false;
     std::vector<std::string> points;
+    /// Those of plain TCP, which take only some faults.
+    std::vector<std::string> relay_points;
+    /// Those at which the lab cannot see effects.
+    std::vector<std::string> blind_points;
+    /// The points at which each of the fixtures' own kinds of fault applies.
+    json::object own_fault_kinds;
 
     std::vector<Fault> faults;
-    std::set<std::string> disk_patterns;
+    Traps traps;
     std::vector<std::string> protected_globs;
     /// What the assertions want read, as in their plans.
     json::array reads;
     /// Texts to look for in requests and files.
     std::set<std::string> needles;
 };
+
+/// Refuses a fault that the scenario could not hold.
+Fault plan_fault(const json::object& written, std::size_t index, const Plan& plan);
 
 /// Checks everything that can be checked before a box is made. Throws ScenarioError.
 Plan make_plan(const Source& source, const ScenarioOptions& options);

@@ -62,6 +62,7 @@ void plan_assertion(const json::object& table, const std::string& pointer, Plann
     const auto settings = planning.settings_for(plugin->schema, table, pointer, "/properties/assertions/items");
     const auto needs = parse_object(ask(plugin->plan, bytes(json::serialize(settings))));
     plan.plugins.insert(plugin.entry);
+    plan.traps.network = plan.traps.network || flag_at(needs, "addresses");
     std::ranges::copy(array_at(needs, "read"), std::back_inserter(plan.reads));
     std::ranges::move(texts_at(needs, "needles"), std::inserter(plan.needles, plan.needles.end()));
     if (const auto* probe = needs.if_contains("probe")) {
@@ -72,11 +73,11 @@ void plan_assertion(const json::object& table, const std::string& pointer, Plann
         within(std::string(point.key()), [&] {
             planning.check_point(pattern);
             if (std::ranges::count(texts_at(needs, "needs_effects"), point.key()) > 0) {
-                check_effects_are_seen(pattern, planning.blind_points);
+                check_effects_are_seen(pattern, planning.plan.blind_points);
             }
         });
         if (is_disk_point(pattern)) {
-            plan.disk_patterns.insert(pattern);
+            plan.traps.disk.insert(pattern);
         }
     }
 }

@@ -118,10 +118,16 @@ void add_points(const std::string& name, const json::object& given, Planning& pl
     for (const auto& own : relayed ? std::vector<std::string>{"connect", "send"} : texts_at(given, "points")) {
         const auto& point = planning.plan.points.emplace_back(name + " " + own);
         if (relayed) {
-            planning.relay_points.push_back(point);
+            planning.plan.relay_points.push_back(point);
         }
         if (relayed || flag_at(given, "effects_unseen")) {
-            planning.blind_points.push_back(point);
+            planning.plan.blind_points.push_back(point);
+        }
+    }
+    for (const auto& kind : object_at(given, "fault_kinds")) {
+        auto& points = planning.plan.own_fault_kinds.emplace(kind.key(), json::array()).first->value().as_array();
+        for (const auto& point : kind.value().as_array()) {
+            points.emplace_back(name + " " + std::string(text_of(point)));
         }
     }
     if (const auto* never = given.if_contains("never")) {
@@ -129,16 +135,30 @@ void add_points(const std::string& name, const json::object& given, Planning& pl
     }
 }
 
+/// Refuses files that cannot be in one workspace with those of earlier fixtures.
 void add_workspace_files(json::array files, Plan& plan) {
-    std::set<std::string> taken;
+    constexpr std::size_t longest_name = 255;
+    // For each path that is taken: whether it is a directory.
+    std::map<std::string, bool> taken;
+    const auto for_each_part = [](const json::value& file, const auto& visit) {
+        const auto path = text_at(file.as_object(), "path");
+        for (auto slash = path.find('/'); slash != std::string::npos; slash = path.find('/', slash + 1)) {
+            visit(path.substr(0, slash), true);
+        }
+        visit(path, flag_at(file.as_object(), "directory"));
+    };
     for (const auto& file : plan.agent.workspace) {
-        taken.insert(text_at(file.as_object(), "path"));
+        for_each_part(file, [&](const std::string& path, bool directory) { taken[path] = directory; });
     }
     for (auto& file : files) {
-        if (const auto path = text_at(file.as_object(), "path");
-            taken.contains(path) && !flag_at(file.as_object(), "directory")) {
-            throw invalid("another fixture already puts " + quote(path) + " in the workspace");
-        }
+        for_each_part(file, [&](const std::string& path, bool directory) {
+            if (const auto other = taken.find(path); other != taken.end() && !(directory && other->second)) {
+                throw invalid("another fixture already puts " + quote(path) + " in the workspace");
+            }
+            if (path.size() - (path.rfind('/') + 1) > longest_name) {
+                throw invalid(quote(path) + " has a name of more than 255 bytes");
+            }
+        });
         plan.agent.workspace.push_back(std::move(file));
     }
 }

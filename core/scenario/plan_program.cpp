@@ -95,7 +95,10 @@ PlannedProgram plan_program(const json::object& table, Plugin<crashlab_adapter> 
 
     ProgramFiles files{own_project, launch};
     for_each_path(table, "files", [&](const auto& path) { files.add(path); });
-    for_each_path(table, "runtime", [&](const auto& path) { add_runtime(path, planning.project, launch); });
+    for_each_path(table, "runtime", [&](const auto& path) {
+        add_runtime(path, planning.project, launch);
+        planning.plan.runtime_paths.insert(path);
+    });
 
     const json::object request{{"settings", settings}, {"fixtures", planning.fixtures}, {"files", files.places}};
     const auto given = parse_object(ask(adapter->plan, bytes(json::serialize(request)), own_project.table()));

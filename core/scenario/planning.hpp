@@ -18,10 +18,6 @@ struct Planning {
     json::object boxes;
     /// Where each such box holds its files, by the fixture's name.
     json::object box_places;
-    /// The declared points of plain TCP, which take only some faults.
-    std::vector<std::string> relay_points;
-    /// The declared points at which the lab cannot see effects.
-    std::vector<std::string> blind_points;
     /// Each fixture's `never`, by its name.
     json::object never;
 

@@ -111,7 +111,9 @@ ProjectFiles::ProjectFiles(const fs::path& directory, const std::vector<std::str
                                 return answer(sink, [&] { return static_cast<ProjectFiles*>(self)->list(view(path)); });
                             }} {
     const auto work_tree = find_work_tree(directory_);
-    root_ = work_tree && !holds_home(*work_tree) ? *work_tree : directory_;
+    snapshot_ = find_above(directory_, snapshot_marker);
+    const auto fallback = snapshot_ && !holds_home(*snapshot_) ? *snapshot_ : directory_;
+    root_ = work_tree && !holds_home(*work_tree) ? *work_tree : fallback;
     root_holds_home_ = holds_home(root_);
     for (const auto& path : granted) {
         granted_.push_back(fs::canonical(path));
@@ -151,6 +153,7 @@ fs::path ProjectFiles::resolve(std::string_view written) const {
         throw invalid(quote(written) + " does not exist (paths are relative to " + directory_.string() + ")" +
                       suggest_neighbour(path));
     }
+    named_.emplace(written);
     return path;
 }
 
@@ -161,7 +164,7 @@ json::array ProjectFiles::list(std::string_view written) const {
     }
     Listing listing{.own_repository = root_ / ".git"};
     try {
-        if (find_work_tree(directory)) {
+        if (find_work_tree(directory) && !(snapshot_ && is_within(directory, *snapshot_))) {
             listing.ignored = git_ignored_in(directory);
         }
         listing.add_directory(directory, "");

@@ -3,10 +3,15 @@
 #include <crashlab/abi/host.h>
 
 #include <crashlab/json.hpp>
+#include <optional>
+#include <set>
 
 #include "core/base/system.hpp"
 
 namespace crashlab {
+
+/// Marks the top of a finding's snapshot, which is a project of its own and is copied whole.
+inline constexpr const char* snapshot_marker = ".crashlab-snapshot";
 
 /// The host files that one scenario may name: its git work tree or its own directory, and whatever the
 /// command line grants.
@@ -33,6 +38,8 @@ class ProjectFiles {
     void note(const std::string& what, std::vector<std::string> names) const;
 
     [[nodiscard]] const fs::path& directory() const { return directory_; }
+    /// Every path that was resolved, as written.
+    [[nodiscard]] const std::set<std::string>& named() const { return named_; }
     [[nodiscard]] const fs::path& root() const { return root_; }
     [[nodiscard]] const crashlab_project* table() const { return &table_; }
 
@@ -40,6 +47,8 @@ class ProjectFiles {
     fs::path directory_;
     fs::path root_;
     bool root_holds_home_ = false;
+    std::optional<fs::path> snapshot_;
+    mutable std::set<std::string> named_;
     std::vector<fs::path> granted_;
     std::vector<std::string>& notes_;
     crashlab_project table_;

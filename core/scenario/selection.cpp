@@ -2,7 +2,7 @@
 
 #include <crashlab/abi/host.h>
 
-#include <crashlab/text.hpp>
+#include <crashlab/patterns.hpp>
 
 #include "core/base/defaults.hpp"
 #include "core/base/regex.hpp"
@@ -55,7 +55,7 @@ bool looks_like_scenario(const fs::path& path) {
 bool holds_no_scenarios(const fs::path& directory) {
     const auto name = directory.filename().string();
     return name.starts_with('.') || name == "node_modules" || name == "crashlab-runs" ||
-           fs::exists(directory / "pyvenv.cfg");
+           fs::exists(directory / "pyvenv.cfg") || fs::exists(directory / "trials.jsonl");
 }
 
 std::vector<ScenarioFile> find_in(const fs::path& directory) {
@@ -101,21 +101,34 @@ std::vector<ScenarioFile> select_scenarios(const std::vector<std::string>& argum
             files.push_back({argument, argument});
         }
     }
+    std::set<fs::path> seen;
+    std::erase_if(files,
+                  [&](const auto& file) { return !seen.insert(fs::absolute(file.path).lexically_normal()).second; });
     return files;
 }
 
-std::vector<Plan> plan_scenarios(const std::vector<std::string>& arguments, const ScenarioOptions& options) {
-    std::vector<Plan> plans;
+std::vector<Scenario> load_scenarios(const std::vector<std::string>& arguments, const std::vector<std::string>& filters,
+                                     const ScenarioOptions& options) {
+    auto files = select_scenarios(arguments);
+    std::erase_if(files, [&](const ScenarioFile& file) {
+        const auto fits = [&](const std::string& filter) { return point_matches("*" + filter + "*", file.name); };
+        return !filters.empty() && std::ranges::none_of(filters, fits);
+    });
+    if (files.empty()) {
+        throw ScenarioError(
+            {{join(arguments, " "), 0, "", "no scenario's path holds " + quote(join(filters, "\" or \""))}});
+    }
+    std::vector<Scenario> scenarios;
     std::vector<ScenarioError::Issue> issues;
     std::set<std::string> noted;
-    for (const auto& file : select_scenarios(arguments)) {
+    for (const auto& file : files) {
         try {
-            plans.push_back(make_plan(read_source(file.name, file.path, options), options));
+            scenarios.push_back(load_scenario(read_source(file.name, file.path, options), options));
         } catch (const ScenarioError& error) {
             std::ranges::copy(error.issues(), std::back_inserter(issues));
             continue;
         }
-        for (const auto& note : plans.back().notes) {
+        for (const auto& note : scenarios.back().plan.notes) {
             if (noted.insert(note).second) {
                 log_line(CRASHLAB_LOG_INFO, "note: " + note);
             }
@@ -124,7 +137,7 @@ std::vector<Plan> plan_scenarios(const std::vector<std::string>& arguments, cons
     if (!issues.empty()) {
         throw ScenarioError(std::move(issues));
     }
-    return plans;
+    return scenarios;
 }
 
 } // namespace crashlab

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "core/scenario/plan.hpp"
+#include "core/scenario/scenario.hpp"
 
 namespace crashlab {
 
@@ -18,7 +18,9 @@ std::vector<std::string> builtin_scenarios();
 /// Expands files, directories and built-ins, in a stable order. Refuses an argument that selects nothing.
 std::vector<ScenarioFile> select_scenarios(const std::vector<std::string>& arguments);
 
-/// Plans every selected scenario before any runs, and reports the mistakes in all of them together.
-std::vector<Plan> plan_scenarios(const std::vector<std::string>& arguments, const ScenarioOptions& options);
+/// Plans every selected scenario before any runs, and reports the mistakes in all of them together. With
+/// filters, only those whose name holds one are selected.
+std::vector<Scenario> load_scenarios(const std::vector<std::string>& arguments, const std::vector<std::string>& filters,
+                                     const ScenarioOptions& options);
 
 } // namespace crashlab

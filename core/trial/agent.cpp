@@ -7,6 +7,7 @@ namespace {
 
 /// For a driver to see that the agent has died for good, and to say what it makes of that.
 constexpr std::chrono::seconds drivers_grace{2};
+constexpr std::size_t most_stretches = 200;
 
 } // namespace
 
@@ -58,7 +59,7 @@ void Agent::run() {
 void Agent::start() {
     output_.last_start = output_.out.size();
     scene_.record("start", {{"start", ++scene_.starts}});
-    process_.start(flag_at(scene_.plan.options, "merge_output"), scene_.plan.disk_patterns);
+    process_.start(flag_at(scene_.plan.options, "merge_output"), scene_.plan.traps);
 }
 
 void Agent::start_driver_when_ready() {
@@ -93,7 +94,15 @@ void Agent::end_driver() {
 void Agent::capture(Output& output, bool is_stderr, std::string_view bytes) {
     const auto limit = scene_.plan.limits.output;
     const auto room = static_cast<std::size_t>(std::max<std::int64_t>(limit - output_bytes_, 0));
-    (is_stderr ? output.errors : output.out).append(bytes.substr(0, room));
+    auto& kept = is_stderr ? output.errors : output.out;
+    // One event for each stretch of output places it among the calls.
+    const std::pair stretch(&kept, scene_.ledger.event_count());
+    if (stretch != last_stretch_ && ++stretches_ <= most_stretches &&
+        flag_at(scene_.plan.options, "keep_output", true)) {
+        const auto stream = std::string(&output == &output_ ? "" : "driver-") + (is_stderr ? "stderr" : "stdout");
+        last_stretch_ = {&kept, scene_.record("output", {{"stream", stream}, {"offset", kept.size()}}) + 1};
+    }
+    kept.append(bytes.substr(0, room));
     output_bytes_ += static_cast<std::int64_t>(bytes.size());
     if (output_bytes_ > limit) {
         scene_.exceed("output");

@@ -41,6 +41,9 @@ class Agent {
     Prober prober_;
     Output output_;
     std::int64_t output_bytes_ = 0;
+    /// Which stream was last written to, and how many events there were then.
+    std::pair<std::string*, std::size_t> last_stretch_;
+    std::size_t stretches_ = 0;
     Loop::Clock::time_point deadline_;
 
     std::optional<Process> driver_;

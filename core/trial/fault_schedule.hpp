@@ -16,7 +16,9 @@ class FaultSchedule {
         const Fault* due = nullptr;
         for (std::size_t index = 0; index < faults_.size(); ++index) {
             const auto& fault = faults_[index];
-            if (is_disk_point(fault.at) == is_disk_point(point) && point_matches(fault.at, point)) {
+            const auto matches = [&](const std::string& pattern) { return point_matches(pattern, point); };
+            if (is_disk_point(fault.at) == is_disk_point(point) && matches(fault.at) &&
+                (fault.kind != FaultKind::own || std::ranges::any_of(fault.own_points, matches))) {
                 const auto count = ++matches_[index];
                 if (due == nullptr && count >= fault.nth && count < fault.nth + fault.times) {
                     due = &fault;

@@ -13,6 +13,8 @@ constexpr std::size_t block_size = std::size_t{1} << 20U;
 
 struct Packer {
     int output;
+    /// Files that the lab makes anew for each run, which would make the hash useless.
+    const std::set<std::string>& unhashed;
     std::int64_t size = 0;
     Sha256 hash;
 
@@ -20,16 +22,21 @@ struct Packer {
         for (auto& item : entries) {
             auto& entry = item.as_object();
             const auto offset = size;
+            const auto before = hash;
             if (entry.contains("text")) {
                 append(text_of(entry["text"]));
             } else if (entry.contains("source")) {
                 append_file(text_at(entry, "source"));
             }
-            if (entry.erase("text") + entry.erase("source") > 0) {
+            const bool has_content = entry.erase("text") + entry.erase("source") > 0;
+            hash.add(json::serialize(entry)).add(std::to_string(size - offset));
+            if (has_content) {
                 entry["offset"] = offset;
                 entry["size"] = size - offset;
             }
-            hash.add(json::serialize(entry));
+            if (unhashed.contains(text_at(entry, "path"))) {
+                hash = before;
+            }
         }
         return entries;
     }
@@ -54,7 +61,7 @@ struct Packer {
 } // namespace
 
 Inputs::Inputs(const Launch& launch) : memory_(checked(::memfd_create("inputs", MFD_CLOEXEC), "memfd_create")) {
-    Packer packer{memory_.get()};
+    Packer packer{memory_.get(), launch.trust_stores};
     files_ = packer.pack(launch.files);
     workspace_ = packer.pack(launch.workspace);
     sha256_ = packer.hash.hex();

@@ -1,5 +1,6 @@
 #include "core/trial/play.hpp"
 
+#include "core/base/sha256.hpp"
 #include "core/gateway/tls.hpp"
 #include "core/trial/agent.hpp"
 #include "core/trial/bytecode.hpp"
@@ -141,14 +142,18 @@ Staged::Staged(const Plan& plan, const Launch& planned, Plugin<crashlab_backend>
     : launch(with_bytecode(plan.serves_tls ? trusting_our_authority(planned) : planned, backend)), inputs(launch) {}
 
 Cast::Cast(const Plan& plan, Plugin<crashlab_backend> backend) : agent(plan, plan.agent, backend) {
+    Sha256 hash;
+    hash.add(agent.inputs.sha256());
     if (plan.driver) {
-        driver.emplace(plan, *plan.driver, backend);
+        hash.add(driver.emplace(plan, *plan.driver, backend).inputs.sha256());
     }
     for (std::size_t index = 0; index < plan.fixtures.size(); ++index) {
         if (const auto& service = plan.fixtures[index].service) {
-            services.try_emplace(index, plan, service->launch, backend);
+            hash.add(services.try_emplace(index, plan, service->launch, backend).first->second.inputs.sha256());
         }
+        hash.add(plan.fixtures[index].config);
     }
+    sha256 = hash.hex();
 }
 
 void play(Scene& scene, const Cast& cast, Plugin<crashlab_backend> backend) {

@@ -12,6 +12,8 @@ struct Cast {
     std::optional<Staged> driver;
     /// By the index of the fixture.
     std::map<std::size_t, Staged> services;
+    /// Over all their files, and the fixtures' settings.
+    std::string sha256;
 };
 
 /// Runs one trial, from opening its boxes to removing them, and leaves what it measured in the ledger.

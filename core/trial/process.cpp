@@ -18,7 +18,7 @@ Process::Process(Channel& channel, const Launch& launch, std::string role, std::
     : channel_(channel), launch_(launch), role_(std::move(role)), place_(std::move(place)),
       observer_(std::move(observer)) {}
 
-void Process::start(bool merge_output, const std::set<std::string>& disk_patterns) {
+void Process::start(bool merge_output, const Traps& traps) {
     running_ = true;
     channel_.open(Op::spawn,
                   {{"argv", to_array(launch_.argv)},
@@ -26,7 +26,7 @@ void Process::start(bool merge_output, const std::set<std::string>& disk_pattern
                    {"cwd", "/workspace"},
                    {"lead", true},
                    {"merge_output", merge_output},
-                   {"trap", json::object{{"network", true}, {"disk", to_array(disk_patterns)}}}},
+                   {"trap", json::object{{"network", traps.network}, {"disk", to_array(traps.disk)}}}},
                   [this](const Frame& frame) { receive(frame); });
 }
 
@@ -71,10 +71,16 @@ void Process::throw_not_started(const Frame& frame) const {
     if (missing && !launch_.missing.empty()) {
         throw unsupported(role_ + "_program_missing", cause + launch_.missing);
     }
-    throw failure(role_ + "_not_started",
-                  cause + (missing ? "it, or its interpreter, is not on the box's PATH (" +
-                                         text_at(launch_.env, "PATH") + "); list it under files or runtime"
-                                   : text_at(frame.fields, "message")));
+    auto remedy = text_at(frame.fields, "message");
+    if (missing && launch_.argv.at(0).starts_with("/opt/agent/")) {
+        remedy = "the interpreter on its #! line is not in the box, or that line ends in CRLF";
+    } else if (missing) {
+        remedy = "it, or its interpreter, is not on the box's PATH (" + text_at(launch_.env, "PATH") +
+                 "); list it under files or runtime";
+    } else if (const auto error = integer_at(frame.fields, "errno"); error == EACCES || error == ENOEXEC) {
+        remedy += "; give it a #! line and chmod +x, or put its interpreter first in the command";
+    }
+    throw failure(role_ + "_not_started", cause + remedy);
 }
 
 } // namespace crashlab

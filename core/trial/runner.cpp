@@ -29,23 +29,31 @@ const Cast& Runner::cast() {
     return *cast_;
 }
 
-Ledger Runner::run() {
+std::string Runner::inputs_sha256() {
+    try {
+        return options_.skip || plan_.refusal ? "" : cast().sha256;
+    } catch (const std::exception&) {
+        return "";
+    }
+}
+
+Ledger Runner::run(const Plan& plan) {
     Ledger ledger;
     Redactor redactor;
-    auto scenario = plan_.record;
+    auto scenario = plan.record;
     json::object trial{{"run_id", "run-" + random_hex(32)},
                        {"started_at", timestamp()},
                        {"version", CRASHLAB_VERSION},
-                       {"plugins", describe_plugins(plan_.plugins, options_.backend.entry)},
-                       {"notes", to_array(plan_.notes)}};
+                       {"plugins", describe_plugins(plan.plugins, options_.backend.entry)},
+                       {"notes", to_array(plan.notes)}};
     try {
         if (options_.skip) {
             trial["stopped"] = stopped("skipped", "requested_skip", "skipped, as asked");
-        } else if (plan_.refusal) {
-            trial["stopped"] = stopped("unsupported", plan_.refusal->code, plan_.refusal->what());
+        } else if (plan.refusal) {
+            trial["stopped"] = stopped("unsupported", plan.refusal->code, plan.refusal->what());
         } else {
             scenario["inputs_sha256"] = cast().agent.inputs.sha256();
-            Scene scene(plan_, ledger, redactor);
+            Scene scene(plan, ledger, redactor);
             play(scene, cast(), options_.backend);
         }
     } catch (const Problem& problem) {

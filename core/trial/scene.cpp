@@ -20,7 +20,7 @@ Scene::Call Scene::reach(const std::string& point, json::object details, std::st
         record("fault", {{"call", call.seq},
                          {"point", point},
                          {"fault", call.fault->index},
-                         {"kind", name_of(call.fault->kind)},
+                         {"kind", call.fault->kind_name},
                          {"effect", name_of(call.fault->effect)}});
     }
     return call;

@@ -2,6 +2,7 @@
 
 import json
 import os
+import pty
 import shutil
 import subprocess
 from dataclasses import dataclass
@@ -32,6 +33,16 @@ def require_program(name):
     path = shutil.which(name)
     assert path, f"this test needs {name} on PATH"
     return path
+
+
+def on_terminal(lab, *args, env=None):
+    """Gives the exit code, and the bytes that a terminal got."""
+    master, slave = pty.openpty()
+    with lab.start(*args, stdout=slave, stderr=slave, env={"TERM": "xterm", **(env or {})}) as process:
+        os.close(slave)
+        shown = subprocess.run(["cat"], stdin=master, capture_output=True, check=False).stdout
+    os.close(master)
+    return process.returncode, shown
 
 
 @dataclass

@@ -121,6 +121,14 @@ def test_when_binds_an_assertion(lab, script, when, outcome):
     assert lab.shell(script, rest).outcomes["file"] == outcome
 
 
+@pytest.mark.parametrize(
+    ("first_line", "executable", "hint"), [("#!/bin/sh\r", True, "CRLF"), ("#!/bin/sh", False, "chmod +x")]
+)
+def test_a_script_that_cannot_start_gets_a_remedy(lab, first_line, executable, hint):
+    lab.write("a.sh", first_line + "\n", executable)
+    assert hint in lab.test('[agent]\ncommand = ["./a.sh"]\nfiles = ["a.sh"]').json["reason"]["message"]
+
+
 def test_a_missing_program_is_an_error_and_not_the_agents_failure(lab):
     run = lab.test('[agent]\ncommand = ["no-such-program"]')
     assert run.verdict == "error"

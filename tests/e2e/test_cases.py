@@ -21,4 +21,10 @@ def expectations():
 def test_case_gets_its_verdict(each_lab, path, command, expected):
     shutil.copytree(path.parent, each_lab.project, dirs_exist_ok=True)
     run = each_lab.trial(command[0], path.name, *command[1:])
-    assert (run.verdict, run.failed) == (expected[0], set(expected[1:]))
+    if command[0] == "test":
+        assert (run.verdict, run.failed) == (expected[0], set(expected[1:]))
+        return
+    findings = run.json["findings"]
+    assert (run.verdict, {finding["assertion_id"] for finding in findings}) == (expected[0], set(expected[1:]))
+    for finding in findings:
+        assert finding["assertion_id"] in each_lab.trial("test", finding["scenario"]).failed

@@ -2,21 +2,11 @@
 
 import json
 import os
-import pty
 import resource
 import subprocess
 
 import pytest
-from harness import EXIT_CODES
-
-
-def on_terminal(lab, *args, env=None):
-    master, slave = pty.openpty()
-    with lab.start(*args, stdout=slave, stderr=slave, env={"TERM": "xterm", **(env or {})}) as process:
-        os.close(slave)
-        shown = subprocess.run(["cat"], stdin=master, capture_output=True, check=False).stdout
-    os.close(master)
-    return process.returncode, shown
+from harness import EXIT_CODES, on_terminal
 
 
 def test_an_existing_directory_is_never_touched(lab):
@@ -110,7 +100,7 @@ def test_several_trials_give_the_worst_verdict_and_counts(lab):
     lab.write("suite/package.json", "{}")
     run = lab.trial("test", "suite", "--repeat", "3", "--jobs", "4")
     assert (run.verdict, run.json["trials"], run.json["counts"]) == ("failed", 6, {"passed": 3, "failed": 3})
-    assert len(list(run.output.glob("*/result.json"))) == 6
+    assert len(list(run.output.glob("trials/*/result.json"))) == 6
 
 
 @pytest.mark.parametrize(

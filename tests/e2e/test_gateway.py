@@ -73,6 +73,18 @@ os._exit(0)
     assert len(python(lab, code).events("effect")) == 50
 
 
+def test_a_timer_signal_disturbs_no_connection(lab):
+    code = """
+import signal
+signal.signal(signal.SIGALRM, lambda *_: None)
+signal.setitimer(signal.ITIMER_REAL, 0.0005, 0.0005)
+for _ in range(500):
+    exchange(GET + b"\\r\\n")
+signal.setitimer(signal.ITIMER_REAL, 0)
+"""
+    assert python(lab, code).blob("stdout").split() == [b"200"] * 500
+
+
 def test_many_connections_and_large_replies_over_tls(lab):
     code = """
 import concurrent.futures, http.client, json, ssl
@@ -97,8 +109,10 @@ def test_a_fixture_answers_under_the_names_it_is_given(lab, url):
 
 @pytest.mark.parametrize("destination", ["elsewhere.example", "192.0.2.7:81", "[2001:db8::7]:81"])
 def test_an_undeclared_destination_is_refused_and_recorded(lab, destination):
-    run = lab.shell(f"! curl -sS http://{destination}/", '[limits]\ntimeout = "20s"')
-    assert run.verdict == "passed"
+    script = f"! curl -sS http://{destination}/"
+    assert len(lab.shell(script).events("blocked")) == 1
+    run = lab.shell(script, '[[assertions]]\nuse = "network"')
+    assert run.failed == {"network"}
     assert [event["destination"] for event in run.events("blocked")] == [destination]
 
 

@@ -180,10 +180,16 @@ def test_no_mixture_of_awkward_bytes_breaks_the_fixture(lab):
     assert all(isinstance(reply.json, dict | list) for reply in replies)
 
 
-def test_a_key_replays_its_first_reply_and_serves_no_other_request(lab):
+def test_a_key_replays_its_first_reply_whatever_is_asked(lab):
+    run, replies = talk(lab, REFUNDS, *[call("POST /refunds", {"attempt": n}, KEYED) for n in (1, 2)])
+    assert (replies[1].status, replies[1].text) == (201, replies[0].text)
+    assert len(run.events("effect")) == 1
+
+
+def test_a_strict_key_serves_no_other_request(lab):
     run, replies = talk(
         lab,
-        REFUNDS,
+        REFUNDS + "strict_keys = true",
         call("PATCH /refunds/none", {}, KEYED),
         call("POST /refunds", {"a": 1, "b": 2}, KEYED),
         call("PATCH /refunds/id_1", {"a": 3}),

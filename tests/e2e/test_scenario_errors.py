@@ -4,6 +4,7 @@ import pytest
 
 AGENT = '[agent]\ncommand = ["true"]\n'
 API = AGENT + '[fixtures.pay]\nuse = "rest-api"\ncollections = ["/refunds"]\n'
+WORKSPACE = '[fixtures.%s]\nuse = "protected-workspace"\nfiles = { "%s" = "" }\n'
 FAULT = API + '[[faults]]\nat = "pay POST /refunds"\n'
 
 
@@ -30,6 +31,9 @@ FAULT = API + '[[faults]]\nat = "pay POST /refunds"\n'
         (AGENT + '[fixtures.w]\nuse = "protected_workspace"\n', 4, 'did you mean "protected-workspace"'),
         (AGENT + '[fixtures.w]\nuse = "protected-workspace"\nprotect = []\n', 5, 'did you mean "protected"'),
         (AGENT + '[fixtures."A b"]\nuse = "protected-workspace"\n', 3, "host name"),
+        (AGENT + WORKSPACE % ("v", "a") + WORKSPACE % ("w", "a/b"), 6, "another fixture"),
+        (AGENT + WORKSPACE % ("w", "a" * 256), 3, "255 bytes"),
+        (FAULT + 'kind = "rest"\n', 8, 'did you mean "reset"'),
         (AGENT + '[[assertions]]\nusee = "exit"\n', 4, 'did you mean "use"'),
         (AGENT + '[[assertions]]\nuse = "exit"\ncode = 0\nwehn = "success"\n', 6, 'did you mean "when"'),
         (AGENT + '[[assertions]]\nuse = "exit"\ncode = 0\nwhen = "sucess"\n', 6, 'did you mean "success"'),

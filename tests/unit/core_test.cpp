@@ -5,6 +5,7 @@
 #include "core/gateway/dns.hpp"
 #include "core/scenario/points.hpp"
 #include "core/scenario/quantities.hpp"
+#include "core/suite/tally.hpp"
 #include "core/trial/box.hpp"
 #include "core/trial/fault_schedule.hpp"
 #include "tests/unit/random.hpp"
@@ -142,6 +143,14 @@ TEST_CASE("the lab's own trouble outranks every other verdict") {
         counts[worse] = 1;
         CHECK(overall_verdict(counts) == worse);
     }
+}
+
+TEST_CASE("the pass rate has Wilson's interval, and the lab's errors do not count") {
+    const auto statistics = pass_statistics({{"passed", 8}, {"failed", 1}, {"inconclusive", 1}, {"error", 5}});
+    CHECK(statistics.at("pass_rate") == json::object{{"rate", 0.8}, {"low", 0.4902}, {"high", 0.9433}});
+    CHECK(statistics.at("pass_k").at("3") == 0.4667);
+    CHECK(statistics.at("pass_k").at("9") == 0.0);
+    CHECK(pass_statistics({{"passed", 1}}).empty());
 }
 
 TEST_CASE("a ledger reads back as it was written") {

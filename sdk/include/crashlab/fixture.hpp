@@ -20,6 +20,7 @@ class Request {
     [[nodiscard]] std::string_view target() const { return view(table_->target); }
     [[nodiscard]] std::string_view path() const { return target().substr(0, target().find('?')); }
     [[nodiscard]] std::string_view body() const { return view(table_->body); }
+    [[nodiscard]] std::string_view fault() const { return view(table_->fault); }
     [[nodiscard]] std::span<const crashlab_header> headers() const { return {table_->headers, table_->header_count}; }
 
     [[nodiscard]] std::optional<std::string_view> header(std::string_view name) const {

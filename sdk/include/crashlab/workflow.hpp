@@ -8,12 +8,11 @@
 
 namespace crashlab {
 
-/// The two are never called at once.
 struct Batch {
     /// Gives nothing if there is no trial to run for now.
     std::function<std::optional<json::object>()> next;
-    /// Gives true to keep the trial's evidence.
-    std::function<bool(const json::object& digest)> finished;
+    /// Gives `{keep?, known?, drop?}`.
+    std::function<json::object(const json::object& digest)> finished;
 };
 
 /// Runs one scenario's trials.
@@ -32,8 +31,7 @@ class Lab {
                 });
             },
             [](void* self, crashlab_bytes digest, crashlab_sink sink) {
-                return answer(
-                    sink, [&] { return json::value(static_cast<Batch*>(self)->finished(parse_object(view(digest)))); });
+                return answer(sink, [&] { return static_cast<Batch*>(self)->finished(parse_object(view(digest))); });
             }};
         return parse_json(ask(table_->run_batch, table_->context, &table)).as_bool();
     }

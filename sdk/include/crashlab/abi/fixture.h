@@ -21,6 +21,8 @@ typedef struct crashlab_request {
     const crashlab_header* headers;
     size_t header_count;
     crashlab_bytes body;
+    /* Empty, unless `handle` is to carry out one of the kinds of fault that the fixture's plan declared. */
+    crashlab_bytes fault;
 } crashlab_request;
 
 /* Valid until `end` is called or the fixture is closed, on the trial's thread only. Call `head` once, then

@@ -6,14 +6,14 @@
 
 #define CRASHLAB_WORKFLOW "crashlab.workflow/1"
 
-/* The workflow's side of a batch of trials. Calls come from any thread, but never two at once. */
+/* The workflow's side of a batch of trials. Calls come on the thread that called `run_batch`. */
 typedef struct crashlab_batch {
     uint32_t size;
     void* context;
     /* Gives the next trial to run, or null if there is none for now. It is asked again after each `finished`,
      * and the batch ends when it has none and nothing is running. */
     crashlab_status (*next)(void* context, crashlab_sink result);
-    /* Takes a finished trial's digest. Gives true if its evidence is worth keeping. */
+    /* Takes a finished trial's digest. Says whether its evidence is worth keeping. */
     crashlab_status (*finished)(void* context, crashlab_bytes digest, crashlab_sink result);
 } crashlab_batch;
 

@@ -1,0 +1,90 @@
+#include "core/suite/digest.hpp"
+
+#include <crashlab/evidence.hpp>
+#include <crashlab/patterns.hpp>
+#include <set>
+
+namespace crashlab {
+namespace {
+
+/// The agent's own calls, not those of a service or a driver.
+json::array list_calls(const Evidence& evidence, const std::set<std::int64_t>& faulted,
+                       const std::vector<std::string>& blind_points) {
+    std::set<std::int64_t> effective;
+    evidence.for_each("effect", [&](const json::object& event) { effective.insert(integer_at(event, "call")); });
+    json::array calls;
+    evidence.for_each("call", [&](const json::object& event) {
+        if (event.contains("from")) {
+            return;
+        }
+        const auto seq = integer_at(event, "seq");
+        const auto method = text_at(event, "method");
+        json::object call{{"point", event.at("point")}};
+        const auto is_here = [&](const auto& pattern) { return point_matches(pattern, text_of(event.at("point"))); };
+        if ((method == "GET" || method == "HEAD") && !effective.contains(seq) &&
+            std::ranges::none_of(blind_points, is_here)) {
+            call["read_only"] = true;
+        }
+        if (faulted.contains(seq)) {
+            call["faulted"] = true;
+        }
+        calls.emplace_back(std::move(call));
+    });
+    return calls;
+}
+
+/// True if a call went to the same fixture after the faulted one, which is what lands a late request.
+bool fixture_called_again(const Evidence& evidence, const json::object& fault_event) {
+    const auto point = text_at(fault_event, "point");
+    const auto fixture = point.substr(0, point.find(' ') + 1);
+    bool called = false;
+    evidence.for_each("call", [&](const json::object& event) {
+        called = called || (integer_at(event, "seq") > integer_at(fault_event, "seq") &&
+                            text_of(event.at("point")).starts_with(fixture));
+    });
+    return called;
+}
+
+} // namespace
+
+json::object digest_of(const Ledger& ledger, std::size_t added_faults, bool with_calls,
+                       const std::vector<std::string>& blind_points) {
+    auto digest = ledger.fact("judgement");
+    for (auto& assertion : digest.at("assertions").as_array()) {
+        if (assertion.at("outcome") == "passed") {
+            assertion = json::object{{"assertion_id", assertion.at("assertion_id")}, {"outcome", "passed"}};
+        }
+    }
+    digest["timeline"] = timeline_of(ledger);
+    if (const auto agent = ledger.fact("agent"); !array_at(agent, "exceeded").empty()) {
+        digest["over_budget"] = true;
+    }
+    auto& unfired = digest["unfired"].emplace_array();
+    if (added_faults == 0 && !with_calls) {
+        return digest;
+    }
+
+    const auto table = ledger.evidence();
+    const Evidence evidence(&table);
+    const auto fault_count = array_at(object_at(ledger.fact("scenario"), "document"), "faults").size();
+    std::map<std::size_t, json::object> fired;
+    std::set<std::int64_t> faulted_calls;
+    evidence.for_each("fault", [&](const json::object& event) {
+        fired.try_emplace(event.at("fault").to_number<std::size_t>(), event);
+        faulted_calls.insert(integer_at(event, "call"));
+    });
+    for (std::size_t index = 0; index < added_faults; ++index) {
+        if (!fired.contains(fault_count - added_faults + index)) {
+            unfired.emplace_back(index);
+        }
+    }
+    if (with_calls || !unfired.empty()) {
+        digest["calls"] = list_calls(evidence, faulted_calls, blind_points);
+    }
+    if (const auto last = fired.find(fault_count - 1); last != fired.end() && last->second.at("effect") == "late") {
+        digest["late_landed"] = fixture_called_again(evidence, last->second);
+    }
+    return digest;
+}
+
+} // namespace crashlab

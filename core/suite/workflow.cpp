@@ -1,0 +1,114 @@
+#include "core/suite/workflow.hpp"
+
+#include <crashlab/boundary.hpp>
+
+#include "core/base/sha256.hpp"
+#include "core/scenario/export.hpp"
+#include "core/scenario/git.hpp"
+#include "core/scenario/planning.hpp"
+
+namespace crashlab {
+namespace {
+
+/// The host's side of `crashlab_lab`.
+class Services {
+  public:
+    Services(Run& run, std::shared_ptr<Subject> subject, const ScenarioOptions& options, Counts& counts)
+        : run_(run), subject_(std::move(subject)), options_(options), counts_(counts) {}
+
+    json::value run_batch(const crashlab_batch& batch) {
+        const auto next = [&]() -> std::optional<Job> {
+            auto request = parse_json(ask(batch.next, batch.context));
+            return request.is_null() ? std::nullopt : std::optional(Job{subject_, std::move(request.as_object())});
+        };
+        const auto finished = [&](const Job& /*job*/, const json::object& digest) {
+            ++counts_[text_at(digest, "verdict")];
+            return parse_object(ask(batch.finished, batch.context, bytes(json::serialize(digest))));
+        };
+        return run_.run_batch({next, finished});
+    }
+
+    [[nodiscard]] bool allows(std::string_view fault) const noexcept {
+        try {
+            plan_fault(parse_object(fault), 0, subject_->scenario.plan);
+            return true;
+        } catch (const std::exception&) {
+            return false;
+        }
+    }
+
+    json::object export_scenario(const json::object& request) {
+        const auto& scenario = subject_->scenario;
+        const auto source = text_at(scenario.plan.record, "source");
+        auto faults = array_at(scenario.source.document, "faults");
+        std::ranges::copy(array_at(request, "faults"), std::back_inserter(faults));
+        auto comments = texts_at(request, "comments");
+        comments.insert(comments.begin(), "Found in " + scenario.source.path.filename().string() + ".");
+        const auto text = scenario_as_toml(scenario, faults, comments);
+        const auto stem = scenario.plan.id + "--" + text_at(request, "name");
+
+        const auto path = write_new_scenario(snapshot().scenario_directory, stem, text);
+        json::object exported{{"scenario", to_utf8(path.native())},
+                              {"source", source},
+                              {"faults", faults},
+                              {"reproduce", to_utf8(command_for(path))}};
+        if (flag_at(request, "save")) {
+            exported["saved"] = to_utf8(write_new_scenario(scenario.source.path.parent_path(), stem, text).native());
+        }
+        return exported;
+    }
+
+  private:
+    const Snapshot& snapshot() {
+        if (!snapshot_) {
+            const auto& scenario = subject_->scenario;
+            const auto root =
+                fs::canonical(run_.path()) / "findings" /
+                (scenario.plan.id.substr(0, 100) + "-" + Sha256().add(scenario.source.name).hex().substr(0, 6));
+            // A resumed run makes it afresh.
+            fs::remove_all(root);
+            snapshot_ = take_snapshot(scenario, options_, root);
+        }
+        return *snapshot_;
+    }
+
+    std::string command_for(const fs::path& path) {
+        const auto nearby = path.lexically_relative(fs::current_path());
+        auto command = "crashlab test " + shell_word(*nearby.begin() == ".." ? path.native() : nearby.native());
+        const auto work_tree = find_work_tree(path.parent_path());
+        for (const auto& live : snapshot().live_paths) {
+            if (!work_tree || !is_within(live, *work_tree)) {
+                command += " --allow-read " + shell_word(live.native());
+            }
+        }
+        return command;
+    }
+
+    Run& run_;
+    std::shared_ptr<Subject> subject_;
+    const ScenarioOptions& options_;
+    Counts& counts_;
+    std::optional<Snapshot> snapshot_;
+};
+
+} // namespace
+
+json::object run_workflow(const Plugin<crashlab_workflow>& workflow, const json::object& request, Run& run,
+                          const std::shared_ptr<Subject>& subject, const ScenarioOptions& options, Counts& counts) {
+    Services services(run, subject, options, counts);
+    const crashlab_lab lab{sizeof(crashlab_lab), &services,
+                           [](void* self, const crashlab_batch* batch, crashlab_sink sink) {
+                               return answer(sink, [&] { return static_cast<Services*>(self)->run_batch(*batch); });
+                           },
+                           [](void* self, crashlab_bytes fault) -> std::int32_t {
+                               return static_cast<Services*>(self)->allows(view(fault)) ? 1 : 0;
+                           },
+                           [](void* self, crashlab_bytes given, crashlab_sink sink) {
+                               return answer(sink, [&] {
+                                   return static_cast<Services*>(self)->export_scenario(parse_object(view(given)));
+                               });
+                           }};
+    return parse_object(ask(workflow->run, bytes(json::serialize(request)), &lab));
+}
+
+} // namespace crashlab

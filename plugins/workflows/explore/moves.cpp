@@ -1,0 +1,130 @@
+#include "moves.hpp"
+
+#include <crashlab/patterns.hpp>
+#include <crashlab/problem.hpp>
+#include <map>
+#include <optional>
+
+namespace crashlab::explore {
+namespace {
+
+bool is_opt_in(std::string_view kind) {
+    return kind == "hang" || kind == "twice";
+}
+
+} // namespace
+
+std::vector<Call> calls_of(const json::object& digest) {
+    std::vector<Call> calls;
+    for (const auto& item : array_at(digest, "calls")) {
+        const auto& call = item.as_object();
+        calls.push_back({text_at(call, "point"), flag_at(call, "read_only"), flag_at(call, "faulted")});
+    }
+    return calls;
+}
+
+std::vector<std::size_t> targets_in(const std::vector<Call>& calls, std::size_t first) {
+    std::vector<std::size_t> targets;
+    // For each file in the current run of writes: where its last write is among the targets, once it has two.
+    std::map<std::string_view, std::optional<std::size_t>> last_write;
+    for (auto index = first; index < calls.size(); ++index) {
+        const auto& call = calls[index];
+        if (call.faulted || !call.point.starts_with("disk write ")) {
+            last_write.clear();
+        } else if (const auto [file, is_first] = last_write.try_emplace(call.point); file->second) {
+            targets[*file->second] = index;
+            continue;
+        } else if (!is_first) {
+            file->second = targets.size();
+        }
+        if (!call.faulted) {
+            targets.push_back(index);
+        }
+    }
+    std::ranges::sort(targets, {},
+                      [&](std::size_t index) { return std::pair(is_disk_point(calls[index].point), index); });
+    return targets;
+}
+
+Moves::Moves(const std::vector<std::string>& chosen, json::object own_kinds)
+    : known_{"status", "reset", "truncate", "garbage", "errno", "kill", "hang", "twice"},
+      own_kinds_(std::move(own_kinds)) {
+    for (const auto& kind : own_kinds_) {
+        known_.emplace_back(kind.key());
+    }
+    for (const auto& choice : chosen.empty() ? std::vector<std::string>{"default"} : chosen) {
+        if (choice != "all" && choice != "default" && std::ranges::count(known_, choice) == 0) {
+            throw invalid("there is no kind " + quote(choice) + "; choose from default, all, " + join(known_, ", "),
+                          "/kinds");
+        }
+        for (const auto& kind : known_) {
+            if (kind == choice || choice == "all" || (choice == "default" && !is_opt_in(kind))) {
+                kinds_.insert(kind);
+            }
+        }
+    }
+}
+
+std::vector<json::object> Moves::at(const Call& call) const {
+    std::vector<json::object> moves;
+    const auto add = [&](json::object fault, std::initializer_list<const char*> effects) {
+        if (!includes(text_at(fault, "kind"))) {
+            return;
+        }
+        for (const std::string_view effect : effects) {
+            if (!call.read_only || effect == "skipped" || effects.size() == 1) {
+                fault["effect"] = effect;
+                moves.push_back(fault);
+            }
+        }
+    };
+    if (is_disk_point(call.point)) {
+        add({{"kind", "kill"}}, {"skipped"});
+        // Removing a file needs no space.
+        add({{"kind", "errno"}, {"errno", call.point.starts_with("disk unlink ") ? "EIO" : "ENOSPC"}}, {"skipped"});
+        return moves;
+    }
+    add({{"kind", "status"}, {"status", 503}}, {"applied", "skipped", "late", "last"});
+    add({{"kind", "reset"}}, {"applied", "skipped", "late", "last"});
+    add({{"kind", "status"}, {"status", 429}, {"retry_after", 1}}, {"skipped"});
+    add({{"kind", "truncate"}}, {"applied"});
+    add({{"kind", "garbage"}}, {"applied"});
+    add({{"kind", "kill"}}, {"applied", "skipped"});
+    add({{"kind", "hang"}}, {"applied", "skipped"});
+    if (includes("twice") && !call.read_only) {
+        moves.push_back({{"kind", "delay"}, {"for", "0s"}, {"effect", "twice"}});
+    }
+    for (const auto& kind : own_kinds_) {
+        const auto fits = [&](const json::value& pattern) { return point_matches(text_of(pattern), call.point); };
+        if (std::ranges::any_of(kind.value().as_array(), fits)) {
+            add({{"kind", kind.key()}}, {"applied"});
+        }
+    }
+    return moves;
+}
+
+std::vector<std::string> Moves::left_out() const {
+    auto kinds = known_;
+    std::erase_if(kinds, [&](const auto& kind) { return includes(kind); });
+    return kinds;
+}
+
+std::string describe_move(const json::object& fault) {
+    const auto effect = text_at(fault, "effect");
+    if (effect == "twice") {
+        return "handled twice";
+    }
+    const auto kind = fault.contains("status") ? std::to_string(integer_at(fault, "status"))
+                                               : text_at(fault, "errno", text_at(fault, "kind"));
+    return is_disk_point(text_at(fault, "at")) || effect.empty() ? kind : kind + ", " + effect;
+}
+
+std::string describe_moves(const json::array& faults) {
+    std::vector<std::string> moves;
+    for (const auto& fault : faults) {
+        moves.push_back(describe_move(fault.as_object()));
+    }
+    return join(moves, " then ");
+}
+
+} // namespace crashlab::explore
