@@ -38,6 +38,11 @@ Case judged(const json::object& subject, std::string scenario, std::string name)
     return result;
 }
 
+bool finished(const json::object& scenario) {
+    const auto gaps = texts_at(object_at(scenario, "coverage"), "not_tried");
+    return scenario.contains("coverage") && std::ranges::count(gaps, "the search was cut short") == 0;
+}
+
 class Cases {
   public:
     explicit Cases(const Run& run) : run_(run), summary_(run.summary()) {
@@ -57,7 +62,11 @@ class Cases {
 
     void for_each(const CaseVisitor& visit) const {
         std::set<std::string> marks;
-        const auto noting = [&](const Case& one) {
+        const auto noting = [&](Case one) {
+            // What the run itself forgives, such as a failure that its baseline has too, is not red.
+            if (!one.mark.empty() && text_at(summary_, "verdict") == "passed") {
+                one.mark = "skipped";
+            }
             marks.insert(one.mark);
             visit(one);
         };
@@ -66,6 +75,7 @@ class Cases {
         } else {
             visit_search(noting);
         }
+        visit_comparison(noting);
         const bool any_red = marks.contains("failure") || marks.contains("error");
         const auto whole = judged(summary_, "crashlab", "the whole run");
         if (const auto stopped = text_at(summary_, "stopped"); !stopped.empty()) {
@@ -85,6 +95,25 @@ class Cases {
     [[nodiscard]] std::string label(const std::string& source) const {
         const auto found = labels_.find(source);
         return found != labels_.end() ? found->second : source;
+    }
+
+    void visit_comparison(const CaseVisitor& visit) const {
+        if (!summary_.contains("new_failures") && !summary_.contains("fixed")) {
+            return;
+        }
+        auto result = judged(summary_, "crashlab", "against the baseline");
+        for (const auto& [key, heading] : {std::pair("new_failures", "new: "), std::pair("fixed", "fixed: ")}) {
+            for (const auto& item : array_at(summary_, key)) {
+                const auto& change = item.as_object();
+                result.lines.push_back(heading + text_at(change, "assertion_id") + " in " +
+                                       label(text_at(change, "scenario")) +
+                                       (change.contains("cause") ? " under " + text_at(change, "cause") : ""));
+            }
+        }
+        if (result.mark == "failure" && array_at(summary_, "new_failures").empty()) {
+            result.mark.clear();
+        }
+        visit(result);
     }
 
     void visit_trials(const CaseVisitor& visit) const {
@@ -172,7 +201,7 @@ class Cases {
                 visit(search);
             }
             // One that was left unfinished, or in doubt, vouches for no assertion.
-            if (search.mark.empty() || (told && scenario.contains("coverage") && !summary_.contains("stopped"))) {
+            if (search.mark.empty() || (told && finished(scenario))) {
                 for (const auto& id : unbroken[source]) {
                     if (search.mark.empty() || !doubted.contains({source, id})) {
                         visit({label(source), id});

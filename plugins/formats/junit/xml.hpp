@@ -12,6 +12,9 @@ inline std::string escaped(std::string_view line) {
             xml += code == '<' ? "&lt;" : code == '>' ? "&gt;" : code == '&' ? "&amp;" : "&quot;";
         } else if (code == 0xfffe || code == 0xffff) {
             xml += hex_escape('u', 4, static_cast<unsigned>(code));
+        } else if (code == '|' && xml.ends_with("[[ATTACHMENT")) {
+            // A CI would take what follows for a file to attach.
+            xml += hex_escape('x', 2, '|');
         } else {
             xml += character;
         }

@@ -23,7 +23,7 @@ function trialTable(shown) {
   const searched = summary.command !== "test";
   const what = (trial) => [
     (!searched || scenarios.length > 1) && h("span.source", nameOf(trial.scenario)),
-    describeFaults(trial.faults),
+    trial.faults.length > 0 && h("span", describeFaults(trial.faults)),
     searched && trial.purpose !== "search" && h("span.tag", trial.purpose),
     trial.unfired.length > 0 && h("span.tag", "never fired"),
   ];

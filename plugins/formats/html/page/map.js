@@ -138,11 +138,11 @@ function mapSection() {
     trials.filter((trial) => trial.faults.length > 0 && trial.purpose !== "confirm"),
     (trial) => trial.scenario,
   );
-  const sources = worstScenariosFirst.map((one) => one.scenario).filter((source) => searched.has(source));
-  if (sources.length === 0) return undefined;
+  const mapped = worstScenariosFirst.filter((one) => searched.has(one.scenario));
+  if (mapped.length === 0) return undefined;
   const grids = h("div");
   const layerChoice = h("span");
-  const option = (key, words, group) => [key, `${STATES[worstOnMap(group)].sign} ${words}`];
+  const option = (key, words, state) => [key, `${STATES[state].sign} ${words}`];
 
   const showLayer = (shown) => {
     const onDisk = groupBy(shown, (trial) => isOnDisk(lastFault(trial)));
@@ -159,15 +159,15 @@ function mapSection() {
       [ALONE, AFTER_ANY].find((key) => layers.has(key) && worstOnMap(layers.get(key)) === "failed") ??
       [...layers.keys()][0];
     const words = (key) => (key === ALONE ? "alone" : key === AFTER_ANY ? "after any other fault" : `after ${key}`);
-    const options = [...layers].map(([key, group]) => option(key, words(key), group));
+    const options = [...layers].map(([key, group]) => option(key, words(key), worstOnMap(group)));
     fill(layerChoice, layers.size > 1 && choice("Each fault", options, first, (key) => showLayer(layers.get(key))));
     showLayer(layers.get(first));
   };
-  showScenario(sources[0]);
-  const options = sources.map((source) => option(source, nameOf(source), searched.get(source)));
+  showScenario(mapped[0].scenario);
+  const options = mapped.map((one) => option(one.scenario, nameOf(one.scenario), one.verdict));
   const controls = h(
     "div.controls",
-    scenarios.length > 1 && choice("Scenario", options, sources[0], showScenario),
+    scenarios.length > 1 && choice("Scenario", options, mapped[0].scenario, showScenario),
     layerChoice,
   );
   return section("map", "Fault map", controls, grids);

@@ -12,7 +12,9 @@ function headline() {
   return summary.trials === 1 ? "" : `${numbers.format(summary.counts.passed ?? 0)} of ${all} passed`;
 }
 
-function tally(counts) {
+function tally() {
+  const known = trials.filter((trial) => trial.state === "known").length;
+  const counts = { ...summary.counts, failed: summary.counts.failed - known, known };
   const states = STATE_NAMES.filter((state) => counts[state] > 0);
   const part = (state) => h(`span.${state}`, { style: { flexGrow: counts[state] } });
   const count = (state) => badge(state, `${numbers.format(counts[state])} ${state}`);
@@ -78,9 +80,9 @@ function overview() {
     ),
     h("h1", sign(summary.verdict), h("span.verdict", summary.verdict), " ", h("span.headline", headline())),
     h("p.subject", subject.filter(isShown).join(" · ")),
-    summary.trials > 1 && tally(summary.counts),
+    summary.trials > 1 && tally(),
     facts([
-      ["Why", lines(acrossScenarios((scenario) => scenario.reason && [scenario.reason.message]))],
+      [only ? "Why" : "Notes", lines(acrossScenarios((scenario) => scenario.reason && [scenario.reason.message]))],
       ["Covered", covered()],
       ["Not covered", lines(notCovered()), "gap"],
       summary.new_failures && ["New failures", lines(summary.new_failures.map(change)) || "none"],
