@@ -1,6 +1,7 @@
 #include "core/suite/run_report.hpp"
 
 #include <crashlab/boundary.hpp>
+#include <crashlab/text.hpp>
 
 #include "core/loader/loader.hpp"
 
@@ -33,9 +34,13 @@ struct Writing {
 void write_run_report(std::string_view format, const fs::path& path, const json::object& summary,
                       const ForEachDigest& for_each) {
     const auto plugin = load_run_format(format);
-    const auto summary_text = json::serialize(summary);
     const auto directory = fs::absolute(path).parent_path();
     fs::create_directories(directory);
+    auto told = summary;
+    if (const auto output = text_at(summary, "output"); !output.empty()) {
+        told["output_from_report"] = to_utf8(fs::proximate(output, directory).native());
+    }
+    const auto summary_text = json::serialize(told);
     OutputDirectory::existing(directory).publish(path.filename(), [&](int file) {
         Writing writing{for_each, path, file};
         const crashlab_run run{
