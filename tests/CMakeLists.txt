@@ -1,7 +1,8 @@
 find_package(Catch2 CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS unit/*_test.cpp)
-add_executable(crashlab-unit-tests unit/main.cpp ${sources})
+set(explore ${PROJECT_SOURCE_DIR}/plugins/workflows/explore)
+add_executable(crashlab-unit-tests unit/main.cpp ${sources} ${explore}/moves.cpp ${explore}/names.cpp)
 target_include_directories(crashlab-unit-tests PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(crashlab-unit-tests PRIVATE Catch2::Catch2 Crashlab::sdk $<TARGET_NAME_IF_EXISTS:crashlab-core>)
 # Compiling these takes far longer than running them.

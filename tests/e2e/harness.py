@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import shutil
 import subprocess
 from dataclasses import dataclass
@@ -33,6 +34,13 @@ def require_program(name):
     path = shutil.which(name)
     assert path, f"this test needs {name} on PATH"
     return path
+
+
+def expectations_in(path):
+    """Reads a scenario's lines `# expect: COMMAND [FLAG...] -> VERDICT [FAILED ASSERTION...]`."""
+    lines = re.findall(r"^# expect: (.+?) -> (.+)$", path.read_text(encoding="utf-8-sig"), re.MULTILINE)
+    assert lines, f"{path} has no `# expect:` line"
+    return [(command.split(), expected.split()) for command, expected in lines]
 
 
 def on_terminal(lab, *args, env=None):
@@ -157,6 +165,15 @@ class Lab:
         run = self.run(*args, "--output", output, **options)
         run.output = output
         return run
+
+    def check_expectation(self, scenario, command, expected):
+        """Each finding of a search must also reproduce."""
+        run = self.trial(command[0], scenario, *command[1:])
+        findings = run.json.get("findings", [])
+        failed = run.failed if command[0] == "test" else {finding["assertion_id"] for finding in findings}
+        assert (run.verdict, failed) == (expected[0], set(expected[1:]))
+        for finding in findings:
+            assert finding["assertion_id"] in self.trial("test", finding["scenario"]).failed
 
     def test(self, scenario, *flags, files=None, **options):
         """Writes `scenario.toml` and `files` ({path: content}), and tests it."""

@@ -1,10 +1,9 @@
 """Runs each built-in TOML scenario by its `# expect:` line."""
 
-import re
 import tomllib
 
 import pytest
-from harness import REPOSITORY
+from harness import REPOSITORY, expectations_in
 
 SCENARIOS = REPOSITORY / "scenarios"
 NAMES = sorted(path.stem for path in SCENARIOS.glob("*.toml"))
@@ -17,9 +16,8 @@ def source(name):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_builtin_gets_its_verdict(rootless_lab, name):
-    verdict, *failed = re.search(r"^# expect: test -> (.+)$", source(name), re.MULTILINE)[1].split()
-    run = rootless_lab.trial("test", f"builtin:{name}")
-    assert (run.verdict, run.failed) == (verdict, set(failed))
+    for command, expected in expectations_in(SCENARIOS / f"{name}.toml"):
+        rootless_lab.check_expectation(f"builtin:{name}", command, expected)
 
 
 @pytest.mark.parametrize("name", LESSONS)

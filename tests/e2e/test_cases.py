@@ -1,30 +1,19 @@
-"""Runs each scenario in tests/cases by its lines `# expect: COMMAND [FLAG...] -> VERDICT [FAILED ASSERTION...]`."""
+"""Runs each scenario in tests/cases by its `# expect:` lines."""
 
-import re
 import shutil
 
 import pytest
-from harness import REPOSITORY
+from harness import REPOSITORY, expectations_in
 
 CASES = REPOSITORY / "tests/cases"
+EXPECTATIONS = [
+    pytest.param(path, command, expected, id=f"{path.relative_to(CASES)}:{command[0]}")
+    for path in sorted(CASES.rglob("*.toml"))
+    for command, expected in expectations_in(path)
+]
 
 
-def expectations():
-    for path in sorted(CASES.rglob("*.toml")):
-        lines = re.findall(r"^# expect: (.+?) -> (.+)$", path.read_text(encoding="utf-8-sig"), re.MULTILINE)
-        assert lines, f"{path} has no `# expect:` line"
-        for command, expected in lines:
-            yield pytest.param(path, command.split(), expected.split(), id=f"{path.relative_to(CASES)}:{command}")
-
-
-@pytest.mark.parametrize(("path", "command", "expected"), list(expectations()))
+@pytest.mark.parametrize(("path", "command", "expected"), EXPECTATIONS)
 def test_case_gets_its_verdict(each_lab, path, command, expected):
     shutil.copytree(path.parent, each_lab.project, dirs_exist_ok=True)
-    run = each_lab.trial(command[0], path.name, *command[1:])
-    if command[0] == "test":
-        assert (run.verdict, run.failed) == (expected[0], set(expected[1:]))
-        return
-    findings = run.json["findings"]
-    assert (run.verdict, {finding["assertion_id"] for finding in findings}) == (expected[0], set(expected[1:]))
-    for finding in findings:
-        assert finding["assertion_id"] in each_lab.trial("test", finding["scenario"]).failed
+    each_lab.check_expectation(path.name, command, expected)

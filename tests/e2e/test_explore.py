@@ -5,6 +5,7 @@ import signal
 import subprocess
 import time
 import tomllib
+from itertools import chain
 from pathlib import Path
 
 import pytest
@@ -144,7 +145,8 @@ def test_a_deep_search_reports_the_fewest_faults(lab):
 
 
 def test_calls_may_come_in_any_order(lab):
-    code = "paths = ['/refunds', '/notes']; random.shuffle(paths)\nlost = [path for path in paths if not pay('k' + path, path)]\n"
+    code = "paths = ['/refunds', '/notes']; random.shuffle(paths)\n"
+    code += "lost = [path for path in paths if not pay('k' + path, path)]\n"
     flags = "--depth", "2", "--kind", "reset"
     assert explore(lab, code, *flags).verdict == "passed"
     [finding] = explore(lab, code + "if len(lost) == 2: pay()", *flags).json["findings"]
@@ -209,6 +211,20 @@ def test_a_search_that_proves_nothing_is_inconclusive(lab, code, flags, rest, re
     assert (run.verdict, run.json["reason"]["code"]) == ("inconclusive", reason)
 
 
+def test_the_search_itself_tests_retry_after(lab):
+    rest = '[[assertions]]\nuse = "retry-after"'
+    [finding] = explore(lab, KEYED, rest=rest).json["findings"]
+    assert finding["faults"][0]["status"] == 429
+    assert explore(lab, "pay('k') or time.sleep(1) or pay('k')", "--kind", "status", rest=rest).verdict == "passed"
+    assert explore(lab, KEYED, "--kind", "reset", rest=rest).verdict == "inconclusive"
+
+
+def test_a_second_fault_is_tried_ahead_of_a_written_one(lab):
+    rest = ONCE + '[[faults]]\nat = "pay POST /notes"\nkind = "reset"'
+    code = "pay('k') or works('GET') or pay(); pay(path='/notes')"
+    assert explore(lab, code, "--kind", "reset", "--depth", "2", rest=rest).verdict == "failed"
+
+
 def test_the_cap_counts_every_trial(lab):
     run = explore(lab, BLIND, "--max-trials", "2")
     assert (run.verdict, run.json["trials"], run.json["findings"][0]["stability"]) == ("failed", 2, "not_rerun")
@@ -257,7 +273,7 @@ def test_a_finding_is_told_as_a_story(lab):
     for line in (
         "kills not tried: set restarts",
         "fault      pay POST /refunds was handled, but the agent was told 503",
-        "then       pay POST /refunds, which took effect: 201",
+        "then       pay POST /refunds took effect (201)",
         "reproduce  crashlab test /",
     ):
         assert line in story
@@ -268,7 +284,7 @@ def test_shards_divide_a_search_exactly(lab):
     whole = tried(explore(lab, code))
     parts = [tried(explore(lab, code, "--shard", f"{index}/3")) for index in (1, 2, 3)]
     assert all(parts)
-    assert sorted(sum(parts, []), key=str) == sorted(whole, key=str)
+    assert sorted(chain(*parts), key=str) == sorted(whole, key=str)
 
 
 def test_fail_fast_stops_at_the_first_finding(lab):

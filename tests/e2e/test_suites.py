@@ -3,6 +3,7 @@
 import json
 import signal
 import time
+from itertools import chain
 
 import pytest
 from harness import on_terminal
@@ -33,7 +34,7 @@ def test_fail_fast_starts_nothing_after_a_failure(suite):
 def test_shards_divide_the_trials_exactly(suite):
     shards = [scenarios_in(suite.trial("test", "suite", "--repeat", "5", "--shard", f"{i}/4")) for i in (1, 2, 3, 4)]
     assert [len(shard) for shard in shards] == [4, 4, 4, 3]
-    assert sorted(sum(shards, [])) == sorted(["a-good", "b-bad", "c-good"] * 5)
+    assert sorted(chain(*shards)) == sorted(["a-good", "b-bad", "c-good"] * 5)
     assert suite.trial("test", "suite", "--shard", "4/4").verdict == "skipped"
     for wrong in ("0/2", "3/2", "1", "a/b"):
         assert "--shard" in suite.trial("test", "suite", "--shard", wrong).stderr

@@ -90,8 +90,10 @@ class Waits {
 
     json::object judge(const std::string& pattern) {
         if (asks_ == 0) {
-            return inconclusive("no reply at " + quote(pattern) +
-                                " asked the agent to wait; add a fault with `retry_after`");
+            auto open = inconclusive("no reply at " + quote(pattern) +
+                                     " asked the agent to wait; add a fault with `retry_after`");
+            open["unexercised"] = true;
+            return open;
         }
         if (early_ > 0) {
             return failed(first_failure_ + (early_ > 1 ? "; " + counted(early_, "call") + " came early in all" : ""),

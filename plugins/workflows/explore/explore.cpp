@@ -86,14 +86,13 @@ json::object reason(std::string_view code, const std::string& message) {
 /// Why a trial gave no verdict on the agent.
 json::object reason_from(const json::object& digest) {
     const auto place = "trial " + std::to_string(integer_at(digest, "trial")) + ": ";
-    for (const auto& assertion : array_at(digest, "assertions")) {
-        if (assertion.at("outcome") == "inconclusive") {
-            return reason("assertion_inconclusive", place + text_at(assertion.as_object(), "assertion_id") + ": " +
-                                                        text_at(assertion.as_object(), "detail"));
-        }
+    if (const auto* assertion = open_assertion(digest)) {
+        return reason("assertion_inconclusive",
+                      place + text_at(*assertion, "assertion_id") + ": " + text_at(*assertion, "detail"));
     }
     const auto& given = object_at(digest, "reason");
-    return reason(text_at(given, "code"), place + text_at(given, "message"));
+    return reason(text_at(given, "code", "assertion_inconclusive"),
+                  place + text_at(given, "message", "the scenario's own faults leave an assertion untested"));
 }
 
 /// Why a search that found nothing still proves nothing, if it does not.
@@ -112,6 +111,10 @@ std::optional<json::object> find_doubt(const Coverage& coverage, const json::obj
     }
     if (coverage.schedules == 0 && !coverage.left_to_other_shards) {
         return reason("no_point_found", "the agent made no request or workspace write that the search may break");
+    }
+    if (!coverage.unexercised.empty()) {
+        return reason("assertion_inconclusive",
+                      "no fault that was tried put " + name_some(coverage.unexercised) + " to the test");
     }
     if (std::ranges::none_of(array_at(document, "assertions"), checks_behaviour)) {
         return reason("nothing_to_check", "the scenario checks nothing but the budget; add an assertion");
@@ -146,6 +149,13 @@ json::object report_finding(const Finding& finding, const json::object& request,
         report["reason"] = finding.reason;
     }
     return report;
+}
+
+/// With no fault written, an assertion such as `retry-after` can only be tested by the search itself.
+bool can_search_from(const json::object& clean, const json::object& document) {
+    return clean.at("verdict") == "passed" ||
+           (clean.at("verdict") == "inconclusive" && array_at(document, "faults").empty() &&
+            open_assertion(clean) == nullptr);
 }
 
 /// Gives `{verdict, reason?, coverage, stale?}`.
@@ -240,7 +250,7 @@ struct Explore {
         json::object result;
         if (!clean) {
             result = {{"verdict", "inconclusive"}, {"reason", reason("search_cut_short", "the search never began")}};
-        } else if (clean->at("verdict") == "passed") {
+        } else if (can_search_from(*clean, object_at(request, "document"))) {
             result = search_from(*clean, request, trials, findings);
         } else {
             result = {{"verdict", clean->at("verdict")},

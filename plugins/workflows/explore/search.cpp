@@ -9,9 +9,15 @@ constexpr std::size_t most_attempts = 3;
 /// A guess, for the progress bar only.
 constexpr std::size_t usual_moves = 6;
 
-std::size_t after_last_fault(const std::vector<Call>& calls) {
-    return static_cast<std::size_t>(calls.rend() -
-                                    std::find_if(calls.rbegin(), calls.rend(), std::mem_fn(&Call::faulted)));
+/// The index just past the call at which the fault fired.
+std::size_t index_after(const json::object& fault, const std::vector<Call>& calls) {
+    const auto pattern = text_at(fault, "at");
+    auto left = integer_at(fault, "nth", 1);
+    std::size_t index = 0;
+    while (index < calls.size() && left > 0) {
+        left -= point_matches(pattern, calls[index++].point) ? 1 : 0;
+    }
+    return index;
 }
 
 /// FNV-1a, as shards on different machines must agree on it.
@@ -34,7 +40,21 @@ std::size_t fingerprint(const json::array& faults) {
 
 } // namespace
 
+const json::object* open_assertion(const json::object& digest) {
+    for (const auto& item : array_at(digest, "assertions")) {
+        if (item.at("outcome") == "inconclusive" && !flag_at(item.as_object(), "unexercised")) {
+            return &item.as_object();
+        }
+    }
+    return nullptr;
+}
+
 Coverage Search::run(const json::object& clean_digest) {
+    for (const auto& assertion : array_at(clean_digest, "assertions")) {
+        if (flag_at(assertion.as_object(), "unexercised")) {
+            coverage_.unexercised.insert(text_at(assertion.as_object(), "assertion_id"));
+        }
+    }
     children_[0] = std::make_shared<Schedule>(Schedule{{}, calls_of(clean_digest)});
     for (; level_ <= options_.depth && !children_.empty() && coverage_.complete; ++level_) {
         for (auto& child : std::exchange(children_, {})) {
@@ -75,7 +95,9 @@ bool Search::refill() {
             parent_ = std::move(parents_.front());
             parents_.pop_front();
             // A fault ahead of the last is tried with the two the other way round.
-            const auto first = parent_->faults.empty() || order_varies_ ? 0 : after_last_fault(parent_->calls);
+            const auto first = parent_->faults.empty() || order_varies_
+                                   ? 0
+                                   : index_after(parent_->faults.back().as_object(), parent_->calls);
             const auto targets = targets_in(parent_->calls, first);
             targets_.assign(targets.begin(), targets.end());
         }
@@ -155,10 +177,14 @@ json::object Search::finished(const json::object& digest) {
     const auto verdict = text_at(digest, "verdict");
     const auto& unfired = array_at(digest, "unfired");
     const auto order = candidate.order;
+    for (const auto& assertion : array_at(digest, "assertions")) {
+        if (!flag_at(assertion.as_object(), "unexercised")) {
+            coverage_.unexercised.erase(text_at(assertion.as_object(), "assertion_id"));
+        }
+    }
     // A fault of the scenario's own that an added one kept from firing is no gap.
-    const auto is_open = [](const json::value& assertion) { return assertion.at("outcome") == "inconclusive"; };
     const bool open = verdict == "error" || verdict == "unsupported" ||
-                      (verdict == "inconclusive" && std::ranges::any_of(array_at(digest, "assertions"), is_open));
+                      (verdict == "inconclusive" && open_assertion(digest) != nullptr);
     const bool first_open = open && coverage_.unsettled.try_emplace(verdict, digest).second;
     if (unfired.empty()) {
         follow_up(candidate, digest);

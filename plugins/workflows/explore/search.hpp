@@ -31,9 +31,14 @@ struct Coverage {
     bool complete = true;
     bool wanted_kills = false;
     bool left_to_other_shards = false;
+    /// The assertions that wait for a fault which no trial has had yet.
+    std::set<std::string> unexercised;
     /// The first trial of each verdict that is neither a pass nor a failure.
     std::map<std::string, json::object> unsettled;
 };
+
+/// An inconclusive assertion that is not just waiting for the right fault, if the trial has one.
+const json::object* open_assertion(const json::object& digest);
 
 /// Goes level by level: each schedule is one that has run, with one more fault at a call that it was seen to make.
 class Search {

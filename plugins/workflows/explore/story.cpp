@@ -52,7 +52,7 @@ std::vector<std::string> steps_after_fault(const json::array& timeline) {
             after_fault = type == "fault";
             faulted_call = call;
         } else if (call == told_call) {
-            steps.back() += type == "effect" ? ", which took effect" : ": " + text_at(entry, "brief");
+            steps.back() += type == "effect" ? " took effect" : " (" + text_at(entry, "brief") + ")";
         } else if (type == "effect" && (told_call >= 0 || !steps.empty() || call != faulted_call)) {
             steps.push_back("the earlier " + text_at(entry, "point") + " took effect");
             told_call = -1;
