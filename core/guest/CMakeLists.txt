@@ -9,8 +9,8 @@ add_custom_command(OUTPUT filter_programs.cpp COMMAND crashlab-make-filters filt
                    DEPENDS crashlab-make-filters)
 
 crashlab_add_static_program(crashlab-guest
-    channel.cpp controls.cpp directory_log.cpp files.cpp launch.cpp limits.cpp listeners.cpp loop.cpp main.cpp
-    proc.cpp processes.cpp search.cpp seccomp.cpp streams.cpp supervisor.cpp trapped_call.cpp traps.cpp tree.cpp
-    usage.cpp watch.cpp ${CMAKE_CURRENT_BINARY_DIR}/filter_programs.cpp)
+    channel.cpp controls.cpp directory_log.cpp files.cpp inventory.cpp launch.cpp limits.cpp listeners.cpp loop.cpp
+    main.cpp proc.cpp processes.cpp search.cpp seccomp.cpp streams.cpp supervisor.cpp trapped_call.cpp
+    traps.cpp tree.cpp usage.cpp watch.cpp ${CMAKE_CURRENT_BINARY_DIR}/filter_programs.cpp)
 target_include_directories(crashlab-guest PRIVATE ${PROJECT_SOURCE_DIR} ${OPENSSL_INCLUDE_DIR})
 target_link_libraries(crashlab-guest PRIVATE ${CRASHLAB_STATIC_CRYPTO})

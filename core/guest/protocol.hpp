@@ -31,7 +31,8 @@ enum class Op : std::uint32_t {
     changes,
     /// Looks through every writable place. {needles} -> {found: [{needle: index, path}], unreadable: [path]}
     search,
-    /// {argv, env, cwd, lead, merge_output, trap: {network, disk: [point patterns]}} -> {program: real path};
+    /// {argv, env, cwd, lead, merge_output, list_edits, trap: {network, disk: [point patterns]}} -> {program: real
+    /// path};
     /// then `output` and `exited` under the same id. When a lead process exits, every other one is killed.
     spawn,
     /// {address, port, udp?} -> {}; then `accepted`, or `datagram` under the same id.
@@ -75,6 +76,8 @@ enum class Op : std::uint32_t {
     trapped,
     /// An address outside the box was refused. {address?, port?}
     blocked,
+    /// What a lead with `list_edits` left changed in the workspace. Comes before `exited`. {files: [{path, change}]}
+    edited,
     /// The tree went over a limit and is being killed. Comes before `exited`. {limit: "memory"}
     exceeded,
 };

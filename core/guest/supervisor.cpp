@@ -2,6 +2,7 @@
 
 #include "core/guest/controls.hpp"
 #include "core/guest/files.hpp"
+#include "core/guest/inventory.hpp"
 #include "core/guest/listeners.hpp"
 #include "core/guest/processes.hpp"
 #include "core/guest/search.hpp"
@@ -256,6 +257,9 @@ class Supervisor {
             traps = std::make_unique<Traps>(loop_, channel_, watch_.get(), flag_at(wanted, "network"),
                                             texts_at(wanted, "disk"));
             command.trap_groups = traps->groups();
+            if (flag_at(request, "list_edits")) {
+                inventory_.emplace();
+            }
         }
         auto child = launcher_.launch(command);
         processes_.adopt(id, child, lead);
@@ -272,6 +276,11 @@ class Supervisor {
         streams_.drain();
         traps_->report_unseen_attempts();
         traps_.reset();
+        if (const auto before = std::exchange(inventory_, std::nullopt)) {
+            if (auto edits = before->edits_since(); !edits.empty()) {
+                channel_.send(Op::edited, 0, {{"files", std::move(edits)}});
+            }
+        }
     }
 
     const Launcher& launcher_;
@@ -283,6 +292,7 @@ class Supervisor {
     Processes processes_{loop_, channel_, limits_, [this] { on_tree_dead(); }};
     std::unique_ptr<Watch> watch_;
     std::unique_ptr<Traps> traps_;
+    std::optional<Inventory> inventory_;
     bool is_set_up_ = false;
     bool has_baseline_ = false;
     bool has_started_ = false;

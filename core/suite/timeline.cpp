@@ -69,6 +69,9 @@ std::string describe(const std::string& type, const json::object& event, const E
     if (type == "limit") {
         return "the agent went over its " + text_at(event, "limit") + " limit";
     }
+    if (type == "file") {
+        return text_at(event, "path") + ": " + text_at(event, "change");
+    }
     if (type == "output") {
         return output_at(evidence, event);
     }
@@ -136,8 +139,7 @@ json::array timeline_of(const Ledger& ledger) {
     const auto& changes = array_at(watched, "changes");
     for (std::size_t index = 0; index < std::min(changes.size(), most_files_told); ++index) {
         const auto& change = changes[index].as_object();
-        timeline.push_back(
-            json::object{{"type", "file"}, {"text", text_at(change, "path") + ": " + text_at(change, "change")}});
+        timeline.push_back(json::object{{"type", "file"}, {"text", "protected " + describe("file", change, evidence)}});
     }
     return timeline;
 }

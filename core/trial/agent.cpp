@@ -19,6 +19,12 @@ Agent::Agent(Scene& scene, Site& site, Site* driver_site)
       prober_(channel_, site.staged.launch, scene.plan.agent_server) {
     scene.kill_agent = [this] { process_.kill(); };
     channel_.on(Op::trapped, [this](const Frame& frame) { answer_trap(frame); });
+    channel_.on(Op::edited, [this](const Frame& frame) {
+        for (const auto& file : array_at(frame.fields, "files")) {
+            scene_.record("file", {{"path", scene_.redactor.text(text_at(file.as_object(), "path"))},
+                                   {"change", text_at(file.as_object(), "change")}});
+        }
+    });
     channel_.on(Op::exceeded, [this](const Frame& /*frame*/) { scene_.exceed("memory"); });
     if (driver_site != nullptr) {
         auto& channel = driver_site->box.channel();

@@ -25,6 +25,7 @@ void Process::start(bool merge_output, const Traps& traps) {
                    {"env", launch_.env},
                    {"cwd", "/workspace"},
                    {"lead", true},
+                   {"list_edits", role_ == "agent"},
                    {"merge_output", merge_output},
                    {"trap", json::object{{"network", traps.network}, {"disk", to_array(traps.disk)}}}},
                   [this](const Frame& frame) { receive(frame); });

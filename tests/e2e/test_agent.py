@@ -79,6 +79,16 @@ def test_the_workspace_and_home_survive_a_restart(lab):
     assert [event["code"] for event in run.events("exit")] == [1, 1, 0]
 
 
+def test_the_ledger_tells_what_each_start_changed(lab):
+    rest = 'restarts = 1\n[fixtures.w]\nuse = "protected-workspace"\nfiles = { "d/a" = "", b = "", c = "" }'
+    run = lab.shell("test -e new && exec rm b; cat c; echo x >d/a; touch new; exit 1", rest)
+    told = [(event["type"], event.get("path"), event.get("change")) for event in run.events()]
+    assert [entry[1:] if entry[0] == "file" else entry[0] for entry in told] == [
+        *("start", ("d/a", "modified"), ("new", "created"), "exit"),
+        *("start", ("b", "removed"), "exit"),
+    ]
+
+
 def test_the_timeout_covers_all_starts(lab):
     run = lab.shell("sleep 0.2; exit 1", 'restarts = 1000\n[limits]\ntimeout = "500ms"')
     assert "within-budget" in run.failed
