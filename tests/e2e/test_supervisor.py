@@ -214,7 +214,8 @@ try:
 except OSError as error:
     print(errno.errorcode[error.errno])
 """
-    run = python(lab, code)
+    assert len(python(lab, code).events("blocked")) == len(destinations)
+    run = python(lab, code, '[[assertions]]\nuse = "network"')
     assert printed(run) == [error]
     assert [event["destination"] for event in run.events("blocked")] == destinations
 
