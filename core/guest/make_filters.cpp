@@ -44,6 +44,9 @@ class Filter {
     Filter() {
         // Another architecture's call numbers would slip past every rule.
         require(seccomp_attr_set(context_.get(), SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS), "seccomp_attr_set");
+        // On loading a filter, the kernel walks it once for every call number. A tree is a shorter walk than a list.
+        constexpr std::uint32_t binary_tree = 2;
+        require(seccomp_attr_set(context_.get(), SCMP_FLTATR_CTL_OPTIMIZE, binary_tree), "seccomp_attr_set");
     }
 
     void add(std::uint32_t action, Names names, std::initializer_list<scmp_arg_cmp> conditions = {}) {

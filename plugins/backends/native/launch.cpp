@@ -12,6 +12,7 @@
 #include <crashlab/problem.hpp>
 #include <csignal>
 #include <memory>
+#include <mutex>
 
 namespace crashlab::native {
 namespace {
@@ -65,6 +66,29 @@ pid_t spawn_launcher(const std::array<int, first_unused>& descriptors) {
     return process;
 }
 
+void reap(pid_t process) {
+    TEMP_FAILURE_RETRY(::waitpid(process, nullptr, 0));
+}
+
+/// Launchers that have seen their box end. While the kernel takes their mounts down, the lab gets on.
+class Leavers {
+  public:
+    Leavers() = default;
+    Leavers(const Leavers&) = delete;
+    Leavers& operator=(const Leavers&) = delete;
+    ~Leavers() { std::ranges::for_each(processes_, reap); }
+
+    void add(pid_t process) {
+        const std::scoped_lock lock(mutex_);
+        std::erase_if(processes_, [](pid_t earlier) { return ::waitpid(earlier, nullptr, WNOHANG) != 0; });
+        processes_.push_back(process);
+    }
+
+  private:
+    std::mutex mutex_;
+    std::vector<pid_t> processes_;
+};
+
 } // namespace
 
 Launch::Launch(std::string_view specification, int inputs) {
@@ -87,8 +111,8 @@ Launch::Launch(std::string_view specification, int inputs) {
 
 Launch::~Launch() {
     ::shutdown(control_.get(), SHUT_WR);
-    if (!stuck_) {
-        TEMP_FAILURE_RETRY(::waitpid(process_, nullptr, 0));
+    if (process_ != 0) {
+        reap(process_);
     }
 }
 
@@ -120,13 +144,15 @@ void Launch::throw_if_failed() {
 void Launch::end() {
     ::shutdown(control_.get(), SHUT_WR);
     pollfd answer{control_.get(), POLLIN, 0};
-    stuck_ = TEMP_FAILURE_RETRY(::poll(&answer, 1, removal_timeout_ms)) <= 0;
-    if (stuck_) {
+    if (TEMP_FAILURE_RETRY(::poll(&answer, 1, removal_timeout_ms)) <= 0) {
+        process_ = 0;
         throw failure("cleanup_failed", "A process in the box has not died 30 seconds after it was killed");
     }
     if (receive_message(control_.get()) != "gone") {
         throw failure("cleanup_failed", "The box's launcher was killed before it saw the box end");
     }
+    static Leavers leavers;
+    leavers.add(std::exchange(process_, 0));
 }
 
 } // namespace crashlab::native

@@ -27,8 +27,8 @@ class Launch {
     void throw_if_failed();
 
     Descriptor channel_, control_, errors_;
+    /// 0 once it is not to be waited for here.
     pid_t process_ = 0;
-    bool stuck_ = false;
 };
 
 } // namespace crashlab::native

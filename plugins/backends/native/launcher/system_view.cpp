@@ -30,7 +30,8 @@ constexpr std::array certificates{
 constexpr std::array devices{"dev/null", "dev/zero", "dev/full", "dev/random", "dev/urandom", "dev/tty"};
 
 void make_parents(const std::string& path) {
-    for (auto end = path.find('/'); end != std::string::npos; end = path.find('/', end + 1)) {
+    // Those at the top, /etc and /dev, are made beforehand.
+    for (auto end = path.find('/', path.find('/') + 1); end != std::string::npos; end = path.find('/', end + 1)) {
         if (::mkdir(path.substr(0, end).c_str(), 0755) != 0 && errno != EEXIST) {
             checked(-1, "make the parents of", path);
         }
@@ -94,6 +95,7 @@ void write_own_settings() {
 }
 
 void show_devices() {
+    make_directory("dev");
     std::ranges::for_each(devices, show);
     make_directory("dev/pts");
     mount_new("devpts", "dev/pts", MS_NOEXEC, "newinstance,ptmxmode=0666,mode=0620,max=256");
