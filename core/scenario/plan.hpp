@@ -53,6 +53,8 @@ struct Launch {
     std::string missing;
     /// Real file names under which the program counts as absent.
     std::vector<std::string> too_old;
+    /// Lets the program make a sandbox of its own.
+    bool nested = false;
 };
 
 /// A command to run in a box, or else an HTTP request to make of its server.

@@ -47,7 +47,7 @@ Box::Box(Loop& loop, Plugin<crashlab_backend> backend, const Plan& plan, const L
     : backend_(backend), plan_(plan), inputs_(inputs) {
     const json::object specification{{"supervisor", supervisor_path().string()},
                                      {"limits", box_limits(plan)},
-                                     {"nested", false},
+                                     {"nested", launch.nested},
                                      {"files", inputs.files()},
                                      {"mounts", launch.mounts}};
     std::int32_t socket = -1;
@@ -61,7 +61,7 @@ Box::Box(Loop& loop, Plugin<crashlab_backend> backend, const Plan& plan, const L
         throw;
     }
     record_["backend"] = backend.entry->id;
-    record_["nested"] = false;
+    record_["nested"] = launch.nested;
 }
 
 void Box::set_up() {
@@ -72,8 +72,8 @@ void Box::set_up() {
             left_over.emplace_back(limit);
         }
     }
-    const auto measured =
-        channel_->call(Op::setup, {{"limits", box_limits(plan_)}, {"enforce", left_over}, {"nested", false}});
+    const auto measured = channel_->call(
+        Op::setup, {{"limits", box_limits(plan_)}, {"enforce", left_over}, {"nested", record_.at("nested")}});
     for (const auto& held : object_at(measured, "enforcement")) {
         enforcement.emplace(held.key(), held.value());
     }
