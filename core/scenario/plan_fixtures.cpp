@@ -186,7 +186,8 @@ void add_fixture(const std::string& name, const Plugin<crashlab_fixture>& plugin
                                              {"use", plugin.entry->id},
                                              {"host", host},
                                              {"address", gateway_address},
-                                             {"tools", array_at(given, "tools")}});
+                                             {"tools", array_at(given, "tools")},
+                                             {"describe", object_at(given, "describe")}});
 }
 
 std::vector<std::string> names_in_file_order(const json::object& fixtures, const Source& source) {
