@@ -1,5 +1,6 @@
 #include "core/scenario/fault.hpp"
 
+#include <crashlab/json_text.hpp>
 #include <crashlab/patterns.hpp>
 #include <crashlab/problem.hpp>
 #include <cstring>
@@ -38,7 +39,10 @@ int parse_errno(const std::string& name) {
 }
 
 std::chrono::seconds parse_retry_after(const json::value& written) {
-    const auto wait = parse_duration(written.is_int64() ? json::value(json::serialize(written) + "s") : written);
+    // The header's own form, a bare number, means seconds.
+    const auto text = written.is_string() ? std::string(text_of(written)) : sorted_json(written);
+    const bool bare = !text.empty() && text.find_first_not_of(".0123456789") == std::string::npos;
+    const auto wait = parse_duration(bare ? json::value(text + "s") : written);
     if (wait.count() % 1000 != 0) {
         throw invalid("must be whole seconds, as the Retry-After header is");
     }

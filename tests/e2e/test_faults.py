@@ -88,10 +88,12 @@ def test_a_fault_that_is_always_shadowed_never_fired(lab):
     assert (run.verdict, run.json["reason"]["code"]) == ("inconclusive", "fault_never_fired")
 
 
-@pytest.mark.parametrize(("extra", "ending"), [("", "2"), ('retry_after_as = "date"', " GMT")])
+@pytest.mark.parametrize(
+    ("extra", "ending"), [("2", "2"), ('"2"', "2"), ("2.0", "2"), ('2\nretry_after_as = "date"', " GMT")]
+)
 def test_retry_after_is_the_only_header_that_a_fault_adds(lab, extra, ending):
     code = "pay(); broken = send.headers; pay(); print(json.dumps([broken, send.headers]))"
-    run = trial(lab, code, f'{PAY}kind = "status"\nstatus = 429\nretry_after = 2\n{extra}')
+    run = trial(lab, code, f'{PAY}kind = "status"\nstatus = 429\nretry_after = {extra}')
     broken, clean = json.loads(run.blob("stdout"))
     assert broken.pop("Retry-After").endswith(ending)
     assert broken.pop("Connection") == "close"  # As with any 429, injected or not.

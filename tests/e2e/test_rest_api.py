@@ -105,6 +105,19 @@ def test_a_nested_collection_keeps_each_parents_records_apart(lab):
     assert run.facts["fixtures"]["api"] == {"records": {"/orders/{order}/refunds": 2}}
 
 
+def test_a_point_ends_with_a_slash_if_its_path_was_written_with_one(lab):
+    settings = 'collections = ["/refunds/"]\nroutes."POST /ping/" = {}\n'
+    settings += '[[assertions]]\nuse = "effects"\nof = "api POST /refunds/"\nexactly = 2'
+    run, _ = talk(lab, settings, "POST /refunds/", "POST /refunds", "GET /refunds/id_1/", "POST /ping")
+    assert [event["point"] for event in run.events("call")][2:] == ["api GET /refunds/{id}", "api POST /ping/"]
+
+
+def test_a_refused_form_is_still_a_call_with_fields(lab):
+    run, replies = talk(lab, REFUNDS, call("POST /refunds?a=%&b=1", "order=A&note=100%"))
+    assert replies[0].status == 400
+    assert (data(run, "call"), data(run, "effect")) == ([{"a": "%", "b": "1", "order": "A", "note": "100%"}], [])
+
+
 def test_a_misrouted_call_is_recorded_but_is_no_declared_point(lab):
     run, replies = talk(lab, REFUNDS, call("POST /refund?a=1", {"b": 2}), "DELETE /refunds", "HEAD /refunds")
     assert [reply.status for reply in replies] == [404, 405, 200]
@@ -229,10 +242,34 @@ def test_lists_are_filtered_by_value(lab):
         "missing=1": "",
         "limit=1&page=2&pageSize=1&starting_after=a&expand[]=x": "abc",
         "page[size]=1": "abc",
+        "size=20&count=5&order=desc": "abc",
+        "order=A-1": "",
     }
     _, replies = talk(lab, REFUNDS + records, *(f"GET /refunds?{query}" for query in queries))
     found = ["".join(record["id"] for record in reply.json) for reply in replies]
     assert dict(zip(queries, found, strict=True)) == queries
+
+
+def test_only_a_page_past_the_end_of_a_list_that_was_read_is_empty(lab):
+    records = 'records."/refunds" = [{ id = "a", size = 1 }, { id = "b", size = 2 }, { id = "c", size = 2 }]'
+    queries = [
+        ("page=2", "abc"),
+        ("page=1", "abc"),
+        ("page=2", ""),
+        ("starting_after=a", "abc"),
+        ("starting_after=c", ""),
+        ("offset=2", "abc"),
+        ("offset=3", ""),
+        ("per_page=2&page=1", "abc"),
+        ("per_page=2&page=2", "abc"),
+        ("per_page=2&page=3", ""),
+        ("page[size]=9&page[number]=0", "abc"),
+        ("page[size]=9&page[number]=1", ""),
+        ("size=2", "bc"),
+    ]
+    _, replies = talk(lab, REFUNDS + records, *(f"GET /refunds?{query}" for query, _ in queries))
+    found = ["".join(record["id"] for record in reply.json) for reply in replies]
+    assert [(query, ids) for (query, _), ids in zip(queries, found, strict=True)] == queries
 
 
 def test_filters_agree_with_a_plain_model_as_records_change(lab):
