@@ -21,7 +21,8 @@ def test_the_driver_starts_once_the_agent_is_ready_and_ends_the_trial(each_lab, 
     checks += check("output", contains="[]") + check("output", contains="GET /refunds")
     run = driven(each_lab, "sleep 0.2;" + SERVER, "curl -fsS $AGENT_URL/refunds", checks, port=8000, **ready)
     assert run.verdict == "passed", run.stdout
-    assert [event["type"] for event in run.events()] == ["start", "ready", "driver_exit", "exit"]
+    kinds = [event["type"] for event in run.events() if event["type"] != "output"]
+    assert kinds == ["start", "ready", "driver_exit", "exit"]
     assert run.facts["agent"]["stopped"]
     assert run.facts["driver"]["box"]["cleanup"] == "confirmed"
     assert run.facts["driver"]["box"]["id"] != run.facts["box"]["id"]
