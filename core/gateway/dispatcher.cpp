@@ -133,11 +133,12 @@ const Fault* Dispatcher::record(Call& call) {
         const auto earlier = text_at(headers, key);
         headers[key] = earlier + (earlier.empty() ? "" : ", ") + redactor.named_value(name, value);
     }
-    details["target"] = redactor.target(request.target);
+    call.point = call.lane->name + " " + text_at(named, "point");
+    redactor.learn_target(request.target, call.point);
+    redactor.learn_fields(data);
+    details["target"] = to_utf8(request.target);
     details["headers"] = std::move(headers);
-    redactor.fields(data, request.target);
     details["data"] = std::move(data);
-    call.point = call.lane->name + " " + redactor.text(text_at(named, "point"));
     const auto reached = scene_.reach(call.point, std::move(details), call.from);
     call.seq = reached.seq;
     return reached.fault;
@@ -221,7 +222,7 @@ void Dispatcher::show(const Call& call, const Fault& fault, const HttpResponse& 
 ReplyTarget Dispatcher::target_for(const Call& call) {
     return {.on_effect =
                 [this, call](json::value data) {
-                    scene_.redactor.fields(data, call.request->target);
+                    scene_.redactor.learn_fields(data);
                     scene_.record("effect", {{"call", call.seq}, {"point", call.point}, {"data", std::move(data)}});
                 },
             .client = call.client,

@@ -11,12 +11,15 @@ class FaultSchedule {
   public:
     explicit FaultSchedule(const std::vector<Fault>& faults) : faults_(faults), matches_(faults.size()) {}
 
-    /// Every fault that matches counts the point, whichever one fires.
-    const Fault* pass(std::string_view point) {
+    /// Every fault that matches counts the point, whichever one fires. A fault may also spell the point as it is
+    /// `stored`, with its credentials hidden, which is all that a search knows of it.
+    const Fault* pass(std::string_view point, std::string_view stored = {}) {
         const Fault* due = nullptr;
         for (std::size_t index = 0; index < faults_.size(); ++index) {
             const auto& fault = faults_[index];
-            const auto matches = [&](const std::string& pattern) { return point_matches(pattern, point); };
+            const auto matches = [&](const std::string& pattern) {
+                return point_matches(pattern, point) || pattern == stored;
+            };
             if (is_disk_point(fault.at) == is_disk_point(point) && matches(fault.at) &&
                 (fault.kind != FaultKind::own || std::ranges::any_of(fault.own_points, matches))) {
                 const auto count = ++matches_[index];

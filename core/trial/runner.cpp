@@ -39,7 +39,7 @@ std::string Runner::inputs_sha256() {
 
 Ledger Runner::run(const Plan& plan) {
     Ledger ledger;
-    Redactor redactor;
+    Redactor redactor(plan.points);
     auto scenario = plan.record;
     json::object trial{{"run_id", "run-" + random_hex(32)},
                        {"started_at", timestamp()},

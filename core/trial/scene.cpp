@@ -1,5 +1,7 @@
 #include "core/trial/scene.hpp"
 
+#include <crashlab/text.hpp>
+
 namespace crashlab {
 namespace {
 
@@ -15,7 +17,7 @@ json::object with_source(json::object fields, std::string_view from) {
 Scene::Call Scene::reach(const std::string& point, json::object details, std::string_view from) {
     details["point"] = point;
     const Call call{record("call", with_source(std::move(details), from)),
-                    from.empty() ? schedule.pass(point) : nullptr};
+                    from.empty() ? schedule.pass(point, redactor.text(point)) : nullptr};
     if (call.fault != nullptr) {
         record("fault", {{"call", call.seq},
                          {"point", point},
@@ -38,7 +40,7 @@ std::size_t Scene::record(std::string_view type, const json::object& fields) {
 }
 
 void Scene::block(std::string_view destination, std::string_view from) {
-    if (const auto [entry, added] = blocked.emplace(redactor.text(destination), from); added) {
+    if (const auto [entry, added] = blocked.emplace(to_utf8(destination), from); added) {
         record("blocked", with_source({{"destination", entry->first}}, from));
     }
 }

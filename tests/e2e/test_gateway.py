@@ -133,3 +133,19 @@ def test_credentials_are_stored_nowhere(lab):
     call = run.events("call")[0]
     assert call["headers"]["idempotency-key"] == "plain-key"
     assert call["target"].startswith("/refunds?order=plain-order&access_token=[redacted]")
+
+
+def test_a_credential_is_removed_from_calls_made_before_it_was_known(lab):
+    script = """
+    curl -s $PAY_URL/refunds -d note=late-hidden-1 -d "$STRIPE_KEY" -d password=hidden -o /dev/null
+    curl -s "$PAY_URL/refunds?note=late%2Dhidden-1" -H 'X-Api-Key: late-hidden-1' -o /dev/null
+    curl -s $(seq -f "$PAY_URL/refunds/none?signature=%010g" 70)
+    echo $STRIPE_KEY
+    """
+    lab.write("a.sh", script)
+    run = lab.test(
+        f'[agent]\ncommand = ["sh", "a.sh"]\nfiles = ["a.sh"]\nenv = {{ STRIPE_KEY = "sk_hidden_6" }}\n{API}'
+    )
+    assert len(run.events("call")) == 72
+    stored = b"".join(path.read_bytes() for path in run.output.iterdir())
+    assert not re.findall(rb".{0,30}(?:hidden|signature=0).{0,30}", stored)

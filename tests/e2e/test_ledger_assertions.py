@@ -141,12 +141,40 @@ def test_records_of_which_only_some_have_the_field(lab):
 
 
 def test_a_redacted_value_is_never_guessed(lab):
-    expect(lab, 'pay(order="A", password="one"); pay(order="A", password="two")', EFFECTS, {
+    expect(lab, 'pay(order="A", password="[redacted]"); pay(order="A", password="[redacted]")', EFFECTS, {
         'where = { password = "one" }, at_most = 0': "inconclusive",
         'where = { password = "one" }, at_least = 1': "inconclusive",
         'where = { password = "one", order = "B" }, exactly = 0': "passed",
         'per = "password", at_most = 1': "inconclusive",
         'sum = "password", at_most = 1': "inconclusive",
+    })  # fmt: skip
+
+
+def test_data_that_looks_like_a_credential_is_judged_as_it_was_sent(lab):
+    script = """
+for _ in "12":
+    send("/refunds?key=k1&session_id=order-1001", {"order": "order-1001", "secret_id": "S"}, X_Session="order-1001")
+"""
+    expect(lab, script, EFFECTS, {
+        'where = { key = "k1" }, exactly = 2': "passed",
+        'per = "session_id", at_most = 1': "failed",
+        'where = { order = "order-1001" }, at_most = 1': "failed",
+        'per = "secret_id", at_most = 1': "failed",
+    })  # fmt: skip
+
+
+def test_a_credential_that_spells_part_of_a_point_hides_no_call(lab):
+    script = 'for _ in "12": send("/approvals", {}, Authorization="Bearer approval")'
+    check = f'use = "calls", of = "{APPROVE}", at_most = 1'
+    run = trial(lab, script, [check], fault(APPROVE, status=503))
+    assert run.failed == {"0"}
+    assert [event["point"] for event in run.events("fault")] == [APPROVE]
+
+
+def test_an_id_that_the_agent_sent_twice_is_a_repeat(lab):
+    expect(lab, 'pay(id="A-1"); pay(id="A-1")', EFFECTS, {
+        'per = "id", at_most = 1': "failed",
+        'where = { id = "A-1" }, exactly = 2': "passed",
     })  # fmt: skip
 
 

@@ -103,6 +103,50 @@ def test_points_hold_no_ids_or_credentials(lab):
     assert run.verdict == "passed"
 
 
+def test_a_credential_that_is_only_in_a_path_is_stored_nowhere(lab):
+    order = "re_3Nf8aaaaaaaaaaaaaaaaaaaaaaaa"
+    script = (
+        f"curl -s $SHOP_URL/hooks/T1/hidden1xxxxxxxxxxxxxxxxxxx $SHOP_URL/bothidden-2/send $SHOP_URL/orders/{order}"
+    )
+    rest = SHOP + 'routes = ["/bot{token}/send", "/orders/{order}"]\n'
+    run = lab.test(table("[agent]", command=["sh", "a.sh"], files=["a.sh"]) + rest, files={**SERVERS, "a.sh": script})
+    targets = ["/hooks/T1/[redacted]", "/[redacted]/send", f"/orders/{order}"]
+    assert [call["target"] for call in run.events("call")] == targets
+    assert b"hidden" not in b"".join(path.read_bytes() for path in run.output.iterdir())
+
+
+def test_a_fault_may_spell_a_point_as_it_is_stored(lab):
+    run = shell(
+        lab, "curl -H 'X-Api-Key: opensesame' $SHOP_URL/k/opensesame", SHOP + fault("shop GET /k/[redacted]", "reset")
+    )
+    assert len(run.events("fault")) == 1
+
+
+def test_a_loosely_written_form_keeps_its_fields(lab):
+    script = "curl -s $SHOP_URL/orders/A%201 -d 'note=100% sure&metadata[order]=A 1&tags[]=x&tags[]=y'"
+    run = shell(lab, script, SHOP + 'routes = ["/orders/{order}"]')
+    fields = {"note": "100% sure", "metadata": {"order": "A 1"}, "tags": ["x", "y"], "order": "A 1"}
+    assert run.events("call")[0]["data"] == fields
+
+
+HOG = ["python3", "-c", "import time; held = b'x' * (200 << 20); time.sleep(5)"]
+
+
+@pytest.mark.parametrize(
+    ("rest", "who"),
+    [
+        (table("[fixtures.db]", use="service", command=HOG, port=7000), "the service db"),
+        (SHOP + check("state", of="shop", command=HOG, equals=""), "the service shop"),
+        (table("[driver]", command=HOG), "the driver"),
+    ],
+    ids=["starting service", "ready service", "driver"],
+)
+def test_another_box_out_of_memory_is_not_the_agents_fault(each_lab, rest, who):
+    run = shell(each_lab, "true", '[limits]\nmemory = "64MiB"\n' + rest)
+    assert run.verdict == "error"
+    assert f"{who} went over the memory limit" in run.facts["judgement"]["reason"]["message"]
+
+
 def test_state_is_read_after_a_request_that_the_agent_gave_up_on(lab):
     run = shell(lab, "curl -m 0.1 -d x $SHOP_URL/slow; curl -m 0.1 $SHOP_URL/next; true", SHOP + refunds(0))
     assert run.failed == {"state"}
