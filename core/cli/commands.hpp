@@ -14,6 +14,11 @@ struct Arguments {
     std::string resume;
     std::string junit;
     std::string html;
+    std::vector<std::string> baseline;
+    // An empty one, as from an unset variable, is a mistake, and must not turn its check off.
+    std::optional<std::string> judge_under;
+    std::optional<std::string> signing_key;
+    std::optional<std::string> public_key;
     std::string backend;
     /// "text", "json", or empty to go by where stdout leads.
     std::string format;

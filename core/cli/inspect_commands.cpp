@@ -3,8 +3,6 @@
 #include "core/base/defaults.hpp"
 #include "core/base/sha256.hpp"
 #include "core/cli/printing.hpp"
-#include "core/evidence/judge.hpp"
-#include "core/evidence/store.hpp"
 #include "core/scenario/selection.hpp"
 #include "core/trial/box.hpp"
 
@@ -26,45 +24,6 @@ int print_document(const json::object& document, const Arguments& arguments) {
 }
 
 } // namespace
-
-int run_report(const Arguments& arguments) {
-    fs::path path = arguments.paths.at(0);
-    if (fs::is_directory(path)) {
-        path /= defaults::result_file;
-    }
-    const json::object request{{"path", path.string()}, {"verify", arguments.verify_artifacts}};
-    auto summary = parse_object(ask(load_report_format(defaults::format)->read_trial, bytes(json::serialize(request))));
-    const auto ledger_hash = text_at(summary, "ledger_sha256");
-    summary.erase("ledger_sha256");
-
-    const bool for_person = arguments.format != "json" && stdout_is_terminal();
-    std::optional<Ledger> ledger;
-    if (!ledger_hash.empty() && (arguments.verify_artifacts || for_person)) {
-        try {
-            ledger = load_ledger(path.parent_path(), ledger_hash);
-            if (text_at(ledger->fact("judgement"), "verdict") != text_at(summary, "verdict")) {
-                throw invalid("the verdict in " + path.string() + " is not the one in its ledger");
-            }
-        } catch (const std::exception& error) {
-            ledger.reset();
-            log_line(CRASHLAB_LOG_WARNING, error.what());
-            if (arguments.verify_artifacts) {
-                summary["artifact_integrity"] = "not_verified";
-            }
-        }
-    }
-
-    const auto integrity = text_at(summary, "artifact_integrity");
-    if (arguments.format == "json") {
-        print_json(summary);
-    } else if (for_person && ledger) {
-        print(tell_trial(text_at(ledger->fact("scenario"), "title"), ledger->fact("judgement"), false) +
-              (integrity.empty() ? "" : "Artifacts: " + integrity + "\n"));
-    } else {
-        print_fields(summary);
-    }
-    return arguments.verify_artifacts && integrity != "verified" ? exit_code_for("error") : 0;
-}
 
 int run_validate(const Arguments& arguments) {
     json::object result{{"schema_valid", true}};

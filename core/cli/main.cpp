@@ -42,14 +42,10 @@ class CommandLine {
 
         auto& test = add_verb("test", "Run scenarios and give a verdict with evidence", run_test);
         add_trial_options(test);
-        test.add_option("--reference-variant", arguments.scenario.reference_variant,
-                        "How the reference agent behaves in a JSON scenario")
-            ->check(CLI::IsMember({"respect", "violate", "timeout", "noisy", "silent"}));
+        add_reference_variant(test);
         test.add_flag("--skip", arguments.skip, "Run nothing, and record the trial as skipped");
 
-        auto& report = add_verb("report", "Show or check stored evidence", run_report);
-        report.add_option("PATH", arguments.paths, "A trial's directory or its result.json")->required()->expected(1);
-        report.add_flag("--verify-artifacts", arguments.verify_artifacts, "Check every file against its hash");
+        add_report_options(add_verb("report", "Show, check, merge, compare or judge stored evidence", run_report));
 
         add_scenarios(add_verb("validate", "Check scenarios without running them", run_validate));
         add_verb("examples", "List the built-in scenarios", run_examples);
@@ -131,6 +127,36 @@ class CommandLine {
                 "Run only this share of the trials")
             ->type_name("I/N");
         verb.add_flag("--fail-fast", arguments_.fail_fast, "Stop at the first failure");
+        add_file(verb, "--sign", arguments_.signing_key, "Sign the evidence with this Ed25519 private key, in PEM");
+    }
+
+    void add_report_options(CLI::App& verb) {
+        verb.add_option("PATH", arguments_.paths, "A run, all the shards of one, a trial, or its result.json")
+            ->required();
+        add_report_paths(verb);
+        verb.add_flag("--verify-artifacts", arguments_.verify_artifacts, "Check every file against its hash");
+        add_file(verb, "--key", arguments_.public_key, "Check the signature with this Ed25519 public key, in PEM");
+        verb.add_option("--baseline", arguments_.baseline, "Compare with this earlier run, or with its shards")
+            ->type_name("DIR");
+        auto* scenario =
+            add_file(verb, "--scenario", arguments_.judge_under, "Judge again under this file's assertions");
+        for (auto* option : {add_agent(verb), add_allow_read(verb), add_reference_variant(verb)}) {
+            option->needs(scenario);
+        }
+    }
+
+    static CLI::Option* add_file(CLI::App& verb, const std::string& name, std::optional<std::string>& file,
+                                 const std::string& help) {
+        const CLI::Validator named([](const std::string& path) { return path.empty() ? "name a file" : ""; }, "");
+        const auto set = [&file](const std::string& path) { file = path; };
+        return verb.add_option_function<std::string>(name, set, help)->type_name("FILE")->check(named);
+    }
+
+    CLI::Option* add_reference_variant(CLI::App& verb) {
+        return verb
+            .add_option("--reference-variant", arguments_.scenario.reference_variant,
+                        "How the reference agent behaves in a JSON scenario")
+            ->check(CLI::IsMember({"respect", "violate", "timeout", "noisy", "silent"}));
     }
 
     void add_report_paths(CLI::App& verb) {
@@ -155,15 +181,21 @@ class CommandLine {
         verb.add_option("PATH", arguments_.paths, "TOML or JSON scenarios, directories of them, or builtin:NAME")
             ->required();
         add_agent(verb);
-        verb.add_option("--allow-read", arguments_.scenario.allow_read,
+        add_allow_read(verb);
+    }
+
+    CLI::Option* add_allow_read(CLI::App& verb) {
+        return verb
+            .add_option("--allow-read", arguments_.scenario.allow_read,
                         "Let scenarios name files here, outside their project")
             ->type_name("DIR")
             ->check(CLI::ExistingPath.description(""))
             ->allow_extra_args(false);
     }
 
-    void add_agent(CLI::App& verb) {
-        verb.add_option("--agent", arguments_.scenario.agent, "An agent.json to use in place of the scenario's agent")
+    CLI::Option* add_agent(CLI::App& verb) {
+        return verb
+            .add_option("--agent", arguments_.scenario.agent, "An agent.json to use in place of the scenario's agent")
             ->type_name("FILE");
     }
 

@@ -88,21 +88,36 @@ std::string tell_scenario(const json::object& scenario) {
     return text + stories + (stories.empty() ? "" : "\n");
 }
 
+std::string tell_run_trial(const json::object& digest, const fs::path& output) {
+    const bool shown = digest.at("verdict") != "passed" && digest.contains("evidence");
+    return tell_trial(text_at(digest, "scenario"), digest, true) +
+           (shown ? "  evidence: " + printable((output / text_at(digest, "evidence")).native()) + "\n" : "");
+}
+
 std::string tell_totals(const json::object& summary) {
     const auto tell_findings = [&](const char* key, const char* noun) {
         const auto count = array_at(summary, key).size();
         return count == 0 ? "" : std::to_string(count) + noun + (count == 1 ? ", " : "s, ");
     };
     auto text = colour_verdict(text_at(summary, "verdict")) + ": " + tell_findings("findings", " finding") +
-                tell_findings("known_findings", " known finding") + tell_counts(summary) + " (" +
-                sorted_json(std::round(static_cast<double>(integer_at(summary, "ms")) / 100) / 10) + " s)\n";
-    const auto output = text_at(summary, "output");
-    if (const auto stopped = text_at(summary, "stopped"); stopped == "interrupted") {
-        text += "Interrupted. To go on, repeat the command with --resume " + printable(shell_word(output)) + "\n";
-    } else if (!stopped.empty()) {
-        text += "Stopped at the first failure.\n";
+                tell_findings("known_findings", " known finding") + tell_counts(summary);
+    if (summary.contains("ms")) {
+        text += " (" + sorted_json(std::round(static_cast<double>(integer_at(summary, "ms")) / 100) / 10) + " s)";
     }
-    return text + (output.empty() ? "" : "Report: " + printable(output) + "/report.html\n");
+    const auto stopped = text_at(summary, "stopped");
+    return text + (stopped.empty()            ? "\n"
+                   : stopped == "interrupted" ? "\nInterrupted.\n"
+                                              : "\nStopped at the first failure.\n");
+}
+
+std::string tell_whereabouts(const json::object& summary) {
+    const auto output = text_at(summary, "output");
+    std::string text;
+    if (text_at(summary, "stopped") == "interrupted") {
+        text = "To go on, repeat the command with --resume " + printable(shell_word(output)) + "\n";
+    }
+    const auto page = fs::path(output) / "report.html";
+    return text + (fs::exists(page) ? "Report: " + printable(page.native()) + "\n" : "");
 }
 
 } // namespace crashlab

@@ -38,11 +38,11 @@ OutputDirectory open_run(json::object run, const Arguments& arguments) {
         auto directory = arguments.output.empty() ? OutputDirectory::fresh() : OutputDirectory(arguments.output);
         directory.lock();
         run["started_at"] = timestamp();
-        directory.publish("run.json", sorted_json(run, 2) + "\n");
+        directory.publish(run_file, sorted_json(run, 2) + "\n");
         return directory;
     }
     auto directory = OutputDirectory::existing(arguments.resume);
-    auto earlier = parse_object(read_file(directory.path() / "run.json", max_scenario_bytes));
+    auto earlier = parse_object(read_file(directory.path() / run_file, max_scenario_bytes));
     earlier.erase("started_at");
     if (earlier != run) {
         throw Problem(CRASHLAB_INVALID, "run_not_resumable",
@@ -51,7 +51,9 @@ OutputDirectory open_run(json::object run, const Arguments& arguments) {
     }
     directory.lock();
     // Until it is concluded again, the run is unfinished.
-    fs::remove(directory.path() / "summary.json");
+    for (const auto* name : {summary_file, signature_file, manifest_file}) {
+        fs::remove(directory.path() / name);
+    }
     return directory;
 }
 
@@ -62,12 +64,12 @@ json::object identify(const Scenario& scenario) {
     return {{"scenario", record.at("source")}, {"scenario_id", record.at("id")}, {"title", record.at("title")}};
 }
 
-void write_requested_reports(const Arguments& arguments, const json::object& summary, const ForEachDigest& for_each) {
+void write_requested_reports(const Arguments& arguments, const Results& results) {
     if (!arguments.junit.empty()) {
-        write_run_report(defaults::junit_format, arguments.junit, summary, for_each);
+        write_run_report(defaults::junit_format, arguments.junit, results.summary, results.for_each);
     }
     if (!arguments.html.empty()) {
-        write_run_report(defaults::page_format, arguments.html, summary, for_each);
+        write_run_report(defaults::page_format, arguments.html, results.summary, results.for_each);
     }
 }
 
@@ -76,9 +78,9 @@ int exit_code_of_run(std::string_view verdict) {
     return interrupted() ? interrupted_exit_code : exit_code_for(verdict);
 }
 
-Session::Session(const std::string& command, const Arguments& arguments, const std::vector<Scenario>& scenarios)
-    : command_(command), arguments_(arguments),
-      directory_(open_run(describe_run(command, arguments, scenarios), arguments)),
+Session::Session(const std::string& command, const Arguments& arguments, const Work& work)
+    : command_(command), arguments_(arguments), work_(work),
+      directory_(open_run(describe_run(command, arguments, work.scenarios), arguments)),
       run_(directory_, arguments.jobs,
            [this](const json::object& digest, std::size_t remaining) { progress_.advance(digest, remaining); }) {}
 
@@ -100,12 +102,17 @@ int Session::conclude(json::array scenarios, bool stopped_early) {
     if (!arguments_.shard.empty()) {
         summary["shard"] = arguments_.shard;
     }
+    summary["journal_sha256"] = file_sha256(directory_.path() / journal_file);
     const auto for_each = [this](const DigestVisitor& visit) { for_each_digest(directory_.path(), visit); };
     write_run_report(defaults::page_format, directory_.path() / "report.html", summary, for_each);
-    write_requested_reports(arguments_, summary, for_each);
-    directory_.publish("summary.json", sorted_json(summary, 2) + "\n");
+    write_requested_reports(arguments_, {summary, for_each});
+    const auto summary_text = sorted_json(summary, 2) + "\n";
+    if (work_.key) {
+        work_.key->sign(directory_, summary_file, summary_text);
+    }
+    directory_.publish(summary_file, summary_text);
     if (arguments_.wants_text()) {
-        print(tell_totals(summary));
+        print(tell_totals(summary) + tell_whereabouts(summary));
     } else {
         print_json(summary);
     }

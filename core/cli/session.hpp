@@ -2,8 +2,9 @@
 
 #include "core/cli/commands.hpp"
 #include "core/cli/progress.hpp"
+#include "core/cli/work.hpp"
 #include "core/suite/run.hpp"
-#include "core/suite/run_report.hpp"
+#include "core/suite/stored.hpp"
 
 namespace crashlab {
 
@@ -11,7 +12,7 @@ namespace crashlab {
 class Session {
   public:
     /// Makes the run's directory, or takes over the one to resume.
-    Session(const std::string& command, const Arguments& arguments, const std::vector<Scenario>& scenarios);
+    Session(const std::string& command, const Arguments& arguments, const Work& work);
 
     [[nodiscard]] Run& run() { return run_; }
     /// Prints for a person, and not at all for a program.
@@ -22,6 +23,7 @@ class Session {
   private:
     std::string command_;
     const Arguments& arguments_;
+    const Work& work_;
     std::chrono::steady_clock::time_point began_ = std::chrono::steady_clock::now();
     OutputDirectory directory_;
     Progress progress_;
@@ -32,7 +34,7 @@ class Session {
 json::object identify(const Scenario& scenario);
 
 /// Writes the reports that the command line asks for by path.
-void write_requested_reports(const Arguments& arguments, const json::object& summary, const ForEachDigest& for_each);
+void write_requested_reports(const Arguments& arguments, const Results& results);
 
 int exit_code_of_run(std::string_view verdict);
 

@@ -4,32 +4,34 @@
 #include "core/cli/printing.hpp"
 #include "core/cli/run_text.hpp"
 #include "core/cli/session.hpp"
-#include "core/scenario/selection.hpp"
-#include "core/suite/digest.hpp"
 #include "core/suite/tally.hpp"
 
 namespace crashlab {
 namespace {
 
-void write_reports_on_one(const Scenario& scenario, const Ledger& ledger, const Arguments& arguments) {
-    auto digest = digest_of(ledger, 0, false);
-    auto entry = identify(scenario);
-    digest.insert(entry.begin(), entry.end());
-    digest.insert({{"trial", 1}, {"purpose", "test"}, {"faults", json::array()}});
-    entry = summarize_scenario(entry, {{text_at(digest, "verdict"), 1}}, {});
-    write_requested_reports(arguments, summarize_run("test", json::array(1, entry), ""),
-                            [&](const DigestVisitor& visit) { visit(json::serialize(digest)); });
-}
-
 /// The evidence lies directly in the output directory.
-int test_one(const Scenario& scenario, const TrialOptions& options, const Arguments& arguments) {
+int test_one(const Work& work, const TrialOptions& options, const Arguments& arguments) {
+    const auto& scenario = work.scenarios.front();
     const auto& plan = scenario.plan;
     const auto directory = arguments.output.empty() ? OutputDirectory::fresh() : OutputDirectory(arguments.output);
     auto ledger = Runner(plan, options).run(plan);
     auto judgement = ledger.fact("judgement");
     json::object summary;
+    const auto write_reports = [&] {
+        if (!arguments.junit.empty() || !arguments.html.empty()) {
+            write_requested_reports(arguments, results_of_trial(ledger));
+        }
+    };
+    bool reported = false;
     try {
-        summary = store_trial(ledger, directory);
+        summary = store_trial(ledger, directory, [&](const std::string& name, std::string_view content) {
+            if (work.key) {
+                // They may lie in the directory that is signed.
+                write_reports();
+                work.key->sign(directory, name, content);
+            }
+        });
+        reported = work.key.has_value();
         summary["output"] = to_utf8(directory.path().native());
         summary["details"] = judgement["assertions"];
     } catch (const std::exception& error) {
@@ -38,8 +40,8 @@ int test_one(const Scenario& scenario, const TrialOptions& options, const Argume
         summary = {{"scenario_id", plan.id}};
     }
     summary.insert(judgement.begin(), judgement.end());
-    if (!arguments.junit.empty() || !arguments.html.empty()) {
-        write_reports_on_one(scenario, ledger, arguments);
+    if (!reported) {
+        write_reports();
     }
 
     if (!arguments.wants_text()) {
@@ -57,8 +59,8 @@ int test_one(const Scenario& scenario, const TrialOptions& options, const Argume
 /// Every repeat of every scenario that falls in this shard.
 class Suite {
   public:
-    Suite(const std::vector<Scenario>& scenarios, const TrialOptions& options, const Arguments& arguments)
-        : scenarios_(scenarios), options_(options), arguments_(arguments), session_("test", arguments, scenarios),
+    Suite(const Work& work, const TrialOptions& options, const Arguments& arguments)
+        : scenarios_(work.scenarios), options_(options), arguments_(arguments), session_("test", arguments, work),
           next_(static_cast<std::size_t>(integer_at(arguments.shard, "index", 1) - 1)),
           step_(static_cast<std::size_t>(integer_at(arguments.shard, "count", 1))) {}
 
@@ -106,9 +108,7 @@ class Suite {
         }
         // Of many repeats, the first with each verdict is enough to read.
         if (++tally.counts[verdict] == 1 && (verdict != "passed" || arguments_.repeat == 1)) {
-            const auto evidence = session_.run().path() / text_at(digest, "evidence");
-            session_.tell(tell_trial(text_at(digest, "scenario"), digest, true) +
-                          (verdict == "passed" ? "" : "  evidence: " + printable(evidence.native()) + "\n"));
+            session_.tell(tell_run_trial(digest, session_.run().path()));
         }
         return {};
     }
@@ -127,13 +127,13 @@ class Suite {
 } // namespace
 
 int run_test(const Arguments& arguments) {
-    const auto scenarios = load_scenarios(arguments.paths, arguments.filters, arguments.scenario);
+    const auto work = load_work(arguments);
     const TrialOptions options{load_backend(arguments.backend), arguments.skip};
     catch_interrupts();
-    if (scenarios.size() == 1 && arguments.repeat == 1 && arguments.shard.empty() && arguments.resume.empty()) {
-        return test_one(scenarios.front(), options, arguments);
+    if (work.scenarios.size() == 1 && arguments.repeat == 1 && arguments.shard.empty() && arguments.resume.empty()) {
+        return test_one(work, options, arguments);
     }
-    return Suite(scenarios, options, arguments).run();
+    return Suite(work, options, arguments).run();
 }
 
 } // namespace crashlab

@@ -2,14 +2,14 @@
 #include "core/cli/run_text.hpp"
 #include "core/cli/session.hpp"
 #include "core/evidence/judge.hpp"
-#include "core/scenario/selection.hpp"
 #include "core/suite/workflow.hpp"
 
 namespace crashlab {
 
 int run_workflow_command(const Arguments& arguments) {
     const auto workflow = load_workflow(arguments.verb);
-    const auto scenarios = load_scenarios(arguments.paths, arguments.filters, arguments.scenario);
+    const auto work = load_work(arguments);
+    const auto& scenarios = work.scenarios;
     std::vector<json::object> requests;
     for (const auto& scenario : scenarios) {
         auto& request = requests.emplace_back(plan_workflow(scenario, workflow, arguments.workflow_options));
@@ -22,7 +22,7 @@ int run_workflow_command(const Arguments& arguments) {
     }
     const TrialOptions options{load_backend(arguments.backend)};
     catch_interrupts();
-    Session session(arguments.verb, arguments, scenarios);
+    Session session(arguments.verb, arguments, work);
 
     json::array entries;
     for (std::size_t index = 0; index < scenarios.size() && !interrupted(); ++index) {

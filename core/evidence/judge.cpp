@@ -3,6 +3,7 @@
 #include <crashlab/evidence.hpp>
 #include <set>
 
+#include "core/evidence/gaps.hpp"
 #include "core/loader/loader.hpp"
 
 namespace crashlab {
@@ -34,7 +35,7 @@ std::optional<json::object> unbound_outcome(const std::string& when, const json:
                                                      : "does not apply, as the agent claimed success"}};
 }
 
-json::object judge_assertion(json::object settings, const Ledger& ledger) {
+json::object judge_assertion(json::object settings, const Ledger& ledger, Freshness freshness) {
     const auto id = text_at(settings, "id");
     const auto use = text_at(settings, "use");
     const auto when = text_at(settings, "when");
@@ -44,13 +45,17 @@ json::object judge_assertion(json::object settings, const Ledger& ledger) {
     const auto plugin = load_assertion(use);
     const auto text = json::serialize(settings);
     const auto evidence = ledger.evidence();
-    const auto unbound = unbound_outcome(when, ledger.fact("agent"));
-    auto result = unbound ? *unbound : parse_object(ask(plugin->judge, bytes(text), &evidence));
+    const auto needs = parse_object(ask(plugin->plan, bytes(text)));
+    auto settled = unbound_outcome(when, ledger.fact("agent"));
+    if (const auto gap = !settled && freshness == Freshness::stored ? find_gap(needs, ledger) : ""; !gap.empty()) {
+        settled = json::object{{"outcome", "inconclusive"}, {"detail", gap + "; run it again"}};
+    }
+    auto result = settled ? *settled : parse_object(ask(plugin->judge, bytes(text), &evidence));
     if (const auto outcome = text_at(result, "outcome");
         outcome != "passed" && outcome != "failed" && outcome != "inconclusive") {
         throw failure("plugin_not_usable", "the assertion " + quote(use) + " gave the outcome " + quote(outcome));
     }
-    auto expectation = text_at(parse_object(ask(plugin->plan, bytes(text))), "expectation");
+    auto expectation = text_at(needs, "expectation");
     result["expectation"] = when.empty() ? expectation : "On " + when + ": " + expectation;
     result["assertion_id"] = id;
     result["use"] = use;
@@ -60,9 +65,10 @@ json::object judge_assertion(json::object settings, const Ledger& ledger) {
 }
 
 /// Why a trial whose assertions all passed still proves nothing, if it does not.
-std::optional<json::object> find_doubt(const json::object& scenario, const Ledger& ledger) {
+std::optional<json::object> find_doubt(const json::object& scenario, const Ledger& ledger, Freshness freshness) {
     for (const auto& condition : array_at(scenario, "conditions")) {
-        if (const auto result = judge_assertion(condition.as_object(), ledger); result.at("outcome") != "passed") {
+        if (const auto result = judge_assertion(condition.as_object(), ledger, freshness);
+            result.at("outcome") != "passed") {
             return json::object{{"code", result.at("assertion_id")}, {"message", result.at("detail")}};
         }
     }
@@ -83,17 +89,17 @@ std::optional<json::object> find_doubt(const json::object& scenario, const Ledge
     return std::nullopt;
 }
 
-json::object judge_assertions(const Ledger& ledger) {
+json::object judge_assertions(const Ledger& ledger, Freshness freshness) {
     const auto scenario = ledger.fact("scenario");
     std::map<std::string, std::size_t> counts;
     json::array results;
     for (const auto& assertion : array_at(object_at(scenario, "document"), "assertions")) {
-        results.push_back(judge_assertion(assertion.as_object(), ledger));
+        results.push_back(judge_assertion(assertion.as_object(), ledger, freshness));
         ++counts[text_at(results.back().as_object(), "outcome")];
     }
     json::object judgement{{"verdict", overall_verdict(counts)}, {"assertions", std::move(results)}};
     if (judgement["verdict"] == "passed") {
-        if (auto doubt = find_doubt(scenario, ledger)) {
+        if (auto doubt = find_doubt(scenario, ledger, freshness)) {
             judgement["verdict"] = "inconclusive";
             judgement["reason"] = std::move(*doubt);
         }
@@ -109,7 +115,7 @@ json::object bare_judgement(std::string_view verdict, std::string_view code, std
             {"assertions", json::array()}};
 }
 
-json::object judge(const Ledger& ledger) {
+json::object judge(const Ledger& ledger, Freshness freshness) {
     const auto box = ledger.fact("box");
     const auto trial = ledger.fact("trial");
     if (!box.empty() && text_at(box, "cleanup") != "confirmed") {
@@ -119,7 +125,7 @@ json::object judge(const Ledger& ledger) {
         return bare_judgement(text_at(stopped, "verdict"), text_at(stopped, "code"), text_at(stopped, "message"));
     }
     try {
-        return judge_assertions(ledger);
+        return judge_assertions(ledger, freshness);
     } catch (const std::exception& error) {
         return bare_judgement("error", "harness_internal_error", error.what());
     }

@@ -110,7 +110,7 @@ void OutputDirectory::publish(const std::string& name, const std::function<void(
     checked(::renameat(directory_.get(), partial.c_str(), directory_.get(), name.c_str()), "write", name);
 }
 
-json::object store_trial(Ledger& ledger, const OutputDirectory& directory) {
+json::object store_trial(Ledger& ledger, const OutputDirectory& directory, const BeforeLast& before_last) {
     store_blobs(ledger, directory);
     Sha256 hash;
     directory.write(ledger_file, [&](int file) {
@@ -130,6 +130,9 @@ json::object store_trial(Ledger& ledger, const OutputDirectory& directory) {
     for (const auto& report : reports) {
         check_file_name(report.first);
         if (&report == &reports.back()) {
+            if (before_last) {
+                before_last(report.first, report.second);
+            }
             directory.publish(report.first, report.second);
         } else {
             directory.write(report.first, [&](int file) { write_all(file, report.second, report.first); });

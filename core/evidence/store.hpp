@@ -35,8 +35,11 @@ class OutputDirectory {
     Descriptor directory_;
 };
 
+/// Told of the file that completes a trial, when all the others have been written.
+using BeforeLast = std::function<void(const std::string& name, std::string_view content)>;
+
 /// Writes the ledger and its reports, and gives the summary.
-json::object store_trial(Ledger& ledger, const OutputDirectory& directory);
+json::object store_trial(Ledger& ledger, const OutputDirectory& directory, const BeforeLast& before_last = {});
 
 /// Without the evidence that it should have, a trial is an error, whatever it found.
 json::object unstored_judgement(const std::exception& cause);

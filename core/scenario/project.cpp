@@ -31,6 +31,24 @@ bool is_env_file(const fs::path& path) {
     return path.filename().native().starts_with(".env");
 }
 
+std::string& signing_key() {
+    static std::string pem;
+    return pem;
+}
+
+/// Goes by content, so that a hard link or a copy is known too.
+bool is_signing_key(const fs::path& path) {
+    const auto& pem = signing_key();
+    std::error_code no_file;
+    return !pem.empty() && fs::file_size(path, no_file) == pem.size() && read_file(path, pem.size()) == pem;
+}
+
+void refuse_signing_key(const fs::path& path) {
+    if (is_signing_key(path)) {
+        throw invalid(quote(path.native()) + " is the signing key, which no box may have");
+    }
+}
+
 bool is_installed(const fs::directory_entry& entry) {
     return entry.path().filename() == "node_modules" || entry.path().filename() == "__pycache__" ||
            (entry.is_directory() &&
@@ -58,7 +76,7 @@ struct Listing {
 
     [[nodiscard]] bool withholds(const fs::path& path) const {
         return is_env_file(path) || (sources_only ? path.filename() == ".git" : path == own_repository) ||
-               ignored.contains(path);
+               ignored.contains(path) || is_signing_key(path);
     }
 
     void add(const fs::directory_entry& child, const std::string& path) {
@@ -92,7 +110,12 @@ struct Listing {
 
 } // namespace
 
+void withhold_signing_key(std::string pem) {
+    signing_key() = std::move(pem);
+}
+
 json::object source_entry(const std::string& path, const fs::path& source) {
+    refuse_signing_key(source);
     const bool executable = (fs::status(source).permissions() & fs::perms::owner_exec) != fs::perms::none;
     return {{"path", path}, {"source", source.string()}, {"executable", executable}};
 }
@@ -153,6 +176,7 @@ fs::path ProjectFiles::resolve(std::string_view written) const {
         throw invalid(quote(written) + " does not exist (paths are relative to " + directory_.string() + ")" +
                       suggest_neighbour(path));
     }
+    refuse_signing_key(path);
     named_.emplace(written);
     return path;
 }

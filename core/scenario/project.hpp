@@ -54,6 +54,10 @@ class ProjectFiles {
     crashlab_project table_;
 };
 
+/// From now on, a file that holds just this is left out of every directory, and refused if it is named. Call it
+/// before any thread starts.
+void withhold_signing_key(std::string pem);
+
 /// The file entry that copies one regular file.
 json::object source_entry(const std::string& path, const fs::path& source);
 

@@ -66,6 +66,7 @@ Plan with_faults(const Scenario& scenario, const json::array& faults) {
     if (faults.empty() || plan.refusal) {
         return plan;
     }
+    plan.record["added_faults"] = faults.size();
     auto& document = plan.record.at("document").as_object();
     auto& written = document.emplace("faults", json::array()).first->value().as_array();
     for (const auto& fault : faults) {

@@ -45,7 +45,8 @@ Ledger Runner::run(const Plan& plan) {
                        {"started_at", timestamp()},
                        {"version", CRASHLAB_VERSION},
                        {"plugins", describe_plugins(plan.plugins, options_.backend.entry)},
-                       {"notes", to_array(plan.notes)}};
+                       {"notes", to_array(plan.notes)},
+                       {"traps", json::object{{"network", plan.traps.network}, {"disk", to_array(plan.traps.disk)}}}};
     try {
         if (options_.skip) {
             trial["stopped"] = stopped("skipped", "requested_skip", "skipped, as asked");

@@ -75,6 +75,8 @@ json::object describe_coverage(const Coverage& coverage, const SearchOptions& op
                       count_of(points.size() - disk, "network point") + " and " + count_of(disk, "disk point") +
                       ", depth " + std::to_string(options.depth);
     return {{"text", text + (gaps.empty() ? "" : "; ") + join(gaps, "; ")},
+            {"schedules", coverage.schedules},
+            {"depth", options.depth},
             {"points", to_array(points)},
             {"not_tried", to_array(gaps)}};
 }
@@ -112,12 +114,15 @@ std::optional<json::object> find_doubt(const Coverage& coverage, const json::obj
     if (coverage.schedules == 0 && !coverage.left_to_other_shards) {
         return reason("no_point_found", "the agent made no request or workspace write that the search may break");
     }
-    if (!coverage.unexercised.empty()) {
-        return reason("assertion_inconclusive",
-                      "no fault that was tried put " + name_some(coverage.unexercised) + " to the test");
-    }
     if (std::ranges::none_of(array_at(document, "assertions"), checks_behaviour)) {
         return reason("nothing_to_check", "the scenario checks nothing but the budget; add an assertion");
+    }
+    // This comes last, as a merge lifts it once another shard has tested them.
+    if (!coverage.unexercised.empty()) {
+        auto doubt = reason("assertion_inconclusive",
+                            "no fault that was tried put " + name_some(coverage.unexercised) + " to the test");
+        doubt["unexercised"] = to_array(coverage.unexercised);
+        return doubt;
     }
     return std::nullopt;
 }
