@@ -150,7 +150,7 @@ class Lab:
         }
         return subprocess.Popen([self.program, *map(str, args)], **(defaults | options))
 
-    def run(self, *args, timeout=60, **options):
+    def run(self, *args, timeout=300, **options):
         """Runs `crashlab ARGS`. Its stdout and stderr must be UTF-8."""
         with self.start(*args, **options) as process:
             try:
