@@ -5,7 +5,10 @@
 #include <crashlab/descriptor.hpp>
 #include <crashlab/json_text.hpp>
 
+#include "core/base/sha256.hpp"
+#include "core/scenario/git.hpp"
 #include "core/scenario/project.hpp"
+#include "core/scenario/runtime_cache.hpp"
 
 namespace crashlab {
 namespace {
@@ -162,6 +165,16 @@ fs::path place_of_scenario(const fs::path& directory, const std::set<std::string
     return place;
 }
 
+/// A snapshot cannot vouch for itself, as anyone may write one. The user's own cache can.
+Cache origins() {
+    constexpr std::size_t capacity = 10'000;
+    return {"origins", capacity};
+}
+
+std::string origin_key(const fs::path& finding) {
+    return Sha256().add(fs::canonical(finding).native() + '\0' + read_file(finding, max_scenario_bytes)).hex();
+}
+
 } // namespace
 
 std::string scenario_as_toml(const Scenario& scenario, const json::array& faults,
@@ -178,7 +191,8 @@ std::string scenario_as_toml(const Scenario& scenario, const json::array& faults
 Snapshot take_snapshot(const Scenario& scenario, const ScenarioOptions& options, const fs::path& root) {
     const auto& plan = scenario.plan;
     std::vector<std::string> notes;
-    const ProjectFiles project(fs::absolute(scenario.source.path).parent_path(), options.allow_read, notes);
+    const ProjectFiles project(fs::absolute(scenario.source.path).parent_path(),
+                               with_remembered_project(options, scenario.source.path).allow_read, notes);
     Snapshot snapshot{(root / place_of_scenario(project.directory(), plan.named_paths)).lexically_normal()};
     fs::create_directories(snapshot.scenario_directory);
     Descriptor(checked(::creat((root / snapshot_marker).c_str(), 0644), "write in", root.native())).reset();
@@ -196,6 +210,10 @@ Snapshot take_snapshot(const Scenario& scenario, const ScenarioOptions& options,
         }
         const auto live = project.resolve(written);
         snapshot.live_paths.insert(is_within(live, project.root()) ? project.root() : live);
+        // The home directory is a project only without its hidden files, which a grant would include.
+        if (is_within(live, project.root()) && !project.root_holds_home()) {
+            snapshot.live_project = project.root();
+        }
         if (!absolute) {
             copier.link(live, place_of(written));
         }
@@ -208,6 +226,25 @@ Snapshot take_snapshot(const Scenario& scenario, const ScenarioOptions& options,
     }
     copier.finish();
     return snapshot;
+}
+
+void remember_project(const Snapshot& snapshot, const fs::path& finding) {
+    if (const auto cache = origins(); !snapshot.live_project.empty() && cache.open()) {
+        cache.store(origin_key(finding),
+                    [&](const fs::path& entry) { write_new_file(entry, snapshot.live_project.native()); });
+    }
+}
+
+ScenarioOptions with_remembered_project(ScenarioOptions options, const fs::path& scenario) {
+    if (!fs::is_regular_file(scenario) || !find_above(fs::canonical(scenario).parent_path(), snapshot_marker)) {
+        return options;
+    }
+    if (const auto entry = origins().find(origin_key(scenario))) {
+        if (auto project = read_file(*entry, max_scenario_bytes); fs::exists(project)) {
+            options.allow_read.push_back(std::move(project));
+        }
+    }
+    return options;
 }
 
 fs::path write_new_scenario(const fs::path& directory, std::string stem, std::string_view text) {

@@ -41,6 +41,7 @@ class ProjectFiles {
     /// Every path that was resolved, as written.
     [[nodiscard]] const std::set<std::string>& named() const { return named_; }
     [[nodiscard]] const fs::path& root() const { return root_; }
+    [[nodiscard]] bool root_holds_home() const { return root_holds_home_; }
     [[nodiscard]] const crashlab_project* table() const { return &table_; }
 
   private:

@@ -4,6 +4,7 @@
 #include <crashlab/patterns.hpp>
 
 #include "core/base/defaults.hpp"
+#include "core/scenario/export.hpp"
 #include "core/scenario/planning.hpp"
 #include "core/scenario/points.hpp"
 
@@ -19,7 +20,7 @@ Scenario load_scenario(Source source, const ScenarioOptions& options) {
     for (const auto& member : settings) {
         source.document.erase(member.key());
     }
-    auto plan = make_plan(source, options);
+    auto plan = make_plan(source, with_remembered_project(options, source.path));
     Scenario scenario{std::move(source), std::move(plan), std::move(settings)};
     for (const auto& member : scenario.workflow_settings) {
         plan_workflow(scenario, load_workflow(member.key()), {});

@@ -48,6 +48,7 @@ class Services {
         const auto stem = scenario.plan.id + "--" + text_at(request, "name");
 
         const auto path = write_new_scenario(snapshot().scenario_directory, stem, text);
+        remember_project(snapshot(), path);
         json::object exported{{"scenario", to_utf8(path.native())},
                               {"source", source},
                               {"faults", faults},
