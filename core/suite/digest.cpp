@@ -45,6 +45,18 @@ bool fixture_called_again(const Evidence& evidence, const json::object& fault_ev
     return called;
 }
 
+/// The agent's latest request that had gone out when the fault fired. One that a kill kept from its fixture had not.
+std::string last_request(const Evidence& evidence, const json::object& fault_event) {
+    const auto last = integer_at(fault_event, "call") - (fault_event.at("effect") == "skipped" ? 1 : 0);
+    std::string point;
+    evidence.for_each("call", [&](const json::object& event) {
+        if (integer_at(event, "seq") <= last && !event.contains("from") && !is_disk_point(text_of(event.at("point")))) {
+            point = text_at(event, "point");
+        }
+    });
+    return point;
+}
+
 } // namespace
 
 json::object digest_of(const Ledger& ledger, std::size_t added_faults, bool with_calls,
@@ -73,13 +85,20 @@ json::object digest_of(const Ledger& ledger, std::size_t added_faults, bool with
         fired.try_emplace(event.at("fault").to_number<std::size_t>(), event);
         faulted_calls.insert(integer_at(event, "call"));
     });
+    const bool failed = digest.at("verdict") == "failed";
+    json::array last_requests;
     for (std::size_t index = 0; index < added_faults; ++index) {
-        if (!fired.contains(fault_count - added_faults + index)) {
+        const auto event = fired.find(fault_count - added_faults + index);
+        if (event == fired.end()) {
             unfired.emplace_back(index);
         }
+        last_requests.emplace_back(failed && event != fired.end() ? last_request(evidence, event->second) : "");
     }
     if (with_calls || !unfired.empty()) {
         digest["calls"] = list_calls(evidence, faulted_calls, blind_points);
+    }
+    if (failed) {
+        digest["last_requests"] = std::move(last_requests);
     }
     if (const auto last = fired.find(fault_count - 1); last != fired.end() && last->second.at("effect") == "late") {
         digest["late_landed"] = fixture_called_again(evidence, last->second);

@@ -114,12 +114,41 @@ def test_what_is_tried_at_each_kind_of_point(lab):
 
 def test_network_points_go_first_and_a_run_of_writes_has_two_ends(lab):
     code = "files = [os.open(n, os.O_CREAT | os.O_WRONLY) for n in 'ab']\n"
-    code += "for _ in range(50): [os.write(file, b'x') for file in files]\npay('k')"
+    code += "[os.write(file, b'x') for file in files for _ in range(50)]\npay('k')"
     run = explore(lab, code, "--kind", "errno", "--kind", "garbage", "--jobs", "1")
     assert [(point, nth) for [(point, _, _, nth)] in tried(run)] == [
         ("pay POST /refunds", 1),
-        *[(f"disk write {name}", nth) for nth in (1, 50) for name in "ab"],
+        *[(f"disk write {name}", nth) for name in "ab" for nth in (1, 50)],
     ]
+
+
+def test_writes_that_take_turns_between_files_are_no_run(lab):
+    code = """
+a, b = (os.open(name, os.O_CREAT | os.O_WRONLY | os.O_APPEND) for name in 'ab')
+if os.path.getsize('a') in (0, 2): pay()
+for _ in range(4): os.write(a, b'x'); os.write(b, b'x')
+"""
+    run = explore(lab, code, "--point", "disk write b", "--kind", "kill", agent="restarts = 1")
+    assert run.json["findings"][0]["faults"][0]["nth"] == 2
+
+
+def test_last_is_tried_at_every_call_that_needs_it(lab):
+    run = explore(lab, "[pay('k') for _ in range(5)]", "--kind", "reset", "--jobs", "3")
+    assert sorted(nth for [(_, _, effect, nth)] in tried(run) if effect == "last") == [1, 2, 3, 4]
+
+
+def test_the_window_between_paying_and_recording_is_one_cause(lab):
+    code = """
+import sqlite3
+db = sqlite3.connect('s.db')
+if not db.execute('pragma user_version').fetchone()[0]:
+    pay()
+    db.execute('pragma user_version = 1')
+"""
+    run = explore(lab, code, "--kind", "kill", agent="restarts = 1")
+    [finding] = run.json["findings"]
+    assert finding["cause"] == "a kill following pay POST /refunds"
+    assert "kill at disk write s.db" in finding["also"]
 
 
 def test_hang_and_twice_are_opt_in(lab):
@@ -142,6 +171,18 @@ def test_depth_two_reaches_a_point_that_only_recovery_has(lab):
 def test_a_deep_search_reports_the_fewest_faults(lab):
     run = explore(lab, f"pay(path='/notes'); {BLIND}", "--depth", "2", "--kind", "reset")
     assert [len(finding["faults"]) for finding in run.json["findings"]] == [1]
+
+
+def test_three_faults_are_not_reported_where_two_will_do(lab):
+    code = "pay('k') or works('GET') or pay(); works('GET', '/notes')"
+    run = explore(lab, code, "--depth", "3", "--kind", "garbage")
+    assert [len(finding["faults"]) for finding in run.json["findings"]] == [2]
+
+
+def test_a_shard_shrinks_past_a_retry(lab):
+    for shard in ("1/3", "2/3", "3/3"):
+        run = explore(lab, "pay() or pay() or pay()", "--depth", "2", "--kind", "reset", "--shard", shard)
+        assert all(len(finding["faults"]) == 1 for finding in run.json["findings"])
 
 
 def test_calls_may_come_in_any_order(lab):
@@ -182,6 +223,47 @@ def test_a_failure_that_does_not_repeat_is_flaky_and_still_fails(lab):
     [finding] = run.json["findings"]
     reruns = [trial["verdict"] for trial in digests(run) if trial["purpose"] == "confirm"]
     assert finding["stability"] == ("steady" if reruns == ["failed", "failed"] else "flaky")
+
+
+def test_a_steady_schedule_stands_in_for_a_flaky_one(lab):
+    code = """
+try: send('POST', '/refunds', {'order': 1})
+except http.client.IncompleteRead: random.random() < 0.7 or pay()
+except ValueError: pay()
+"""
+    run = explore(lab, code, "--kind", "truncate", "--kind", "garbage", "--repeat", "12")
+    [finding] = run.json["findings"]
+    assert finding["stability"] == "steady"
+    [told] = [trial for trial in digests(run) if trial["trial"] == finding["trial"]]
+    assert told["faults"] == finding["faults"]
+    assert len(list((run.output / "trials").iterdir())) == 2
+
+
+def test_a_finding_may_use_the_runtime_of_the_project_that_it_came_from(lab):
+    lab.write("tools/bin/tool", "#!/bin/sh\n").chmod(0o755)
+    run = explore(lab, "assert os.system('tool') == 0\n" + BLIND, "--kind", "garbage", agent='runtime = ["tools"]')
+    path = Path(run.json["findings"][0]["scenario"])
+    assert lab.trial("test", path).failed == {"once"}
+    assert lab.trial("explore", path).verdict == "failed"
+    path.write_text(path.read_text() + "# no longer what the search wrote\n")
+    assert "--allow-read" in lab.trial("test", path).stderr
+
+
+def test_a_written_agent_succeeds_is_something_to_check(lab):
+    assert explore(lab, KEYED, "--kind", "reset", rest='[[assertions]]\nuse = "agent-succeeds"').verdict == "passed"
+
+
+def test_only_the_shard_with_the_429_must_test_retry_after(lab):
+    write(lab, "pay('k') or time.sleep(1) or pay('k')", rest='[[assertions]]\nuse = "retry-after"')
+    for shard in ("1/2", "2/2"):
+        assert lab.trial("explore", "s.toml", "--kind", "status", "--shard", shard).verdict == "passed"
+
+
+def test_a_known_finding_does_not_cover_one_that_needs_another_fault_too(lab):
+    code, flags = "pay('k') or works('GET') or pay()", ("--kind", "garbage", "--depth", "2")
+    rest = ONCE + KNOWN + 'at = "pay POST /refunds"\n'
+    assert explore(lab, code, *flags, rest=rest).verdict == "failed"
+    assert explore(lab, code, *flags, rest=rest + KNOWN + 'at = "pay GET *"').verdict == "passed"
 
 
 def test_a_clean_run_that_fails_stops_the_search(lab):

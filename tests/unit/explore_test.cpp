@@ -8,7 +8,7 @@
 namespace crashlab::explore {
 namespace {
 
-TEST_CASE("a call is passed over only between two writes to its file with nothing else but writes between") {
+TEST_CASE("a call is passed over only between two writes to its file") {
     const std::array<std::string, 4> points{"disk write a", "disk write b", "disk fsync a", "pay POST /r"};
     test::Random random;
     for (int round = 0; round < 500; ++round) {
@@ -17,12 +17,9 @@ TEST_CASE("a call is passed over only between two writes to its file with nothin
             call.point = points.at(random.below(random.below(2) == 0 ? 2 : 4));
         }
         const auto repeats = [&](std::size_t from, int step) {
-            for (auto at = from + step; at < calls.size() && calls[at].point.starts_with("disk write"); at += step) {
-                if (calls[at].point == calls[from].point) {
-                    return true;
-                }
-            }
-            return false;
+            const auto at = from + step;
+            return at < calls.size() && calls[at].point.starts_with("disk write") &&
+                   calls[at].point == calls[from].point;
         };
         std::vector<std::size_t> wanted;
         for (const bool disk : {false, true}) {
@@ -53,6 +50,14 @@ TEST_CASE("a pattern learnt from two random names fits a third, and spares a las
         REQUIRE(point_matches(names.pattern_for(first), fresh('Z')));
         REQUIRE(names.pattern_for(lasting.point) == lasting.point);
     }
+}
+
+TEST_CASE("a name that holds a date or a time is never relied on") {
+    const Names names;
+    CHECK(names.pattern_for("disk write run-2031-04-05T06:07.log") == "disk write run-*.log");
+    CHECK(names.pattern_for("disk write 20310405_0607/a-1.tmp") == "disk write */a-1.tmp");
+    CHECK(names.pattern_for("disk write state.1934567890") == "disk write state.*");
+    CHECK(names.pattern_for("disk write order-12.3.json") == "disk write order-12.3.json");
 }
 
 } // namespace

@@ -99,8 +99,11 @@ json::object reason_from(const json::object& digest) {
 
 /// Why a search that found nothing still proves nothing, if it does not.
 std::optional<json::object> find_doubt(const Coverage& coverage, const json::object& document) {
-    const auto checks_behaviour = [](const json::value& assertion) {
-        return assertion.at("use") != "within-budget" && assertion.at("use") != "agent-succeeds";
+    const auto checks_behaviour = [&](const json::value& assertion) {
+        // `agent-succeeds` outlasts an added fault only if the scenario itself asks for it.
+        return assertion.at("use") != "within-budget" &&
+               (assertion.at("use") != "agent-succeeds" ||
+                coverage.judged.contains(text_at(assertion.as_object(), "id")));
     };
     if (coverage.unsettled.contains("inconclusive")) {
         return reason_from(coverage.unsettled.at("inconclusive"));
@@ -138,8 +141,6 @@ json::object report_finding(const Finding& finding, const json::object& request,
                                        {"comments", comments},
                                        {"save", flag_at(object_at(request, "options"), "save") &&
                                                     !finding.faults.empty() && finding.reason.empty()}});
-    auto also = finding.variants;
-    also.erase(describe_moves(finding.faults));
     const auto& failure = *failure_of(finding.digest, finding.assertion_id);
     report.insert({{"assertion_id", finding.assertion_id},
                    {"cause", finding.cause},
@@ -149,7 +150,7 @@ json::object report_finding(const Finding& finding, const json::object& request,
                    {"stability", finding.stability},
                    {"trial", finding.digest.at("trial")},
                    {"count", finding.count},
-                   {"also", to_array(also)}});
+                   {"also", to_array(other_ways(finding))}});
     if (!finding.reason.empty()) {
         report["reason"] = finding.reason;
     }

@@ -7,17 +7,27 @@
 
 namespace crashlab::explore {
 
-/// Failures of one assertion that share a cause: the same sort of fault at the same points.
+/// A schedule's points and moves, in no order and whichever call at each point they hit.
+using Shape = std::multiset<std::string>;
+
+/// Failures of one assertion that share a cause.
 struct Finding {
+    struct Member {
+        /// The lowest stands for the rest, whichever finished first.
+        std::pair<bool, std::size_t> rank;
+        json::array faults;
+    };
+
     std::string assertion_id;
     std::string cause;
     /// The faults that fired, and the trial that the finding tells of.
     json::array faults;
     json::object digest;
-    /// That trial's place in the search. The earliest stands for the rest, whichever finished first.
+    /// That trial's place in the search.
     std::size_t order = 0;
     std::size_t count = 0;
-    std::set<std::string> variants;
+    /// Each schedule that failed this way and holds no smaller one that fails.
+    std::map<Shape, Member> members;
     /// Set if the scenario lists it as known.
     std::string reason;
     std::string stability = "not_rerun";
@@ -40,10 +50,12 @@ class Findings {
     [[nodiscard]] json::array stale() const;
 
   private:
-    Finding& finding_for(const std::string& assertion_id, const json::array& faults);
+    Finding& finding_for(const std::string& assertion_id, const json::object& digest);
+    Finding* simpler_than(const Shape& shape, const std::string& assertion_id);
     std::string reason_for(const std::string& assertion_id, const json::array& faults);
     void shrink(const std::string& key, Trials& trials);
     void confirm(Trials& trials);
+    void seek_steady(Finding& finding, Trials& trials);
     json::array unneeded_evidence();
 
     json::array known_;
@@ -51,6 +63,9 @@ class Findings {
     std::map<std::string, Finding> findings_;
     std::set<std::int64_t> kept_trials_;
 };
+
+/// The other schedules that fail for the same cause, in words.
+std::vector<std::string> other_ways(const Finding& finding);
 
 /// The assertion's entry in the digest, if it failed there.
 const json::object* failure_of(const json::object& digest, std::string_view assertion_id);

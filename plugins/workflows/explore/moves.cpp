@@ -2,8 +2,6 @@
 
 #include <crashlab/patterns.hpp>
 #include <crashlab/problem.hpp>
-#include <map>
-#include <optional>
 
 namespace crashlab::explore {
 namespace {
@@ -25,19 +23,13 @@ std::vector<Call> calls_of(const json::object& digest) {
 
 std::vector<std::size_t> targets_in(const std::vector<Call>& calls, std::size_t first) {
     std::vector<std::size_t> targets;
-    // For each file in the current run of writes: where its last write is among the targets, once it has two.
-    std::map<std::string_view, std::optional<std::size_t>> last_write;
     for (auto index = first; index < calls.size(); ++index) {
-        const auto& call = calls[index];
-        if (call.faulted || !call.point.starts_with("disk write ")) {
-            last_write.clear();
-        } else if (const auto [file, is_first] = last_write.try_emplace(call.point); file->second) {
-            targets[*file->second] = index;
-            continue;
-        } else if (!is_first) {
-            file->second = targets.size();
-        }
-        if (!call.faulted) {
+        const auto same_as = [&](std::size_t other) {
+            return !calls[other].faulted && calls[other].point == calls[index].point;
+        };
+        const bool inside_run = calls[index].point.starts_with("disk write ") && index > first &&
+                                index + 1 < calls.size() && same_as(index - 1) && same_as(index + 1);
+        if (!calls[index].faulted && !inside_run) {
             targets.push_back(index);
         }
     }

@@ -32,13 +32,15 @@ std::string common_pattern(std::string_view left, std::string_view right) {
 
 /// A name that holds the time can last through a short search, and still be gone when its finding is run.
 std::string without_long_numbers(std::string point) {
-    constexpr std::size_t long_number = 8;
-    constexpr const char* digits = "0123456789";
+    constexpr std::ptrdiff_t many_digits = 8;
+    constexpr std::string_view digits = "0123456789";
     for (auto begin = point.find_first_of(digits); begin != std::string::npos;
          begin = point.find_first_of(digits, begin + 1)) {
-        if (const auto length = std::min(point.find_first_not_of(digits, begin), point.size()) - begin;
-            length >= long_number) {
-            point.replace(begin, length, "*");
+        const auto end = point.find_last_of(digits, point.find_first_not_of("0123456789-_:.T", begin) - 1) + 1;
+        const auto number = std::string_view(point).substr(begin, end - begin);
+        if (std::ranges::count_if(number, [](unsigned char letter) { return std::isdigit(letter) != 0; }) >=
+            many_digits) {
+            point.replace(begin, number.size(), "*");
         }
     }
     return point;

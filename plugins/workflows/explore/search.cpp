@@ -1,6 +1,7 @@
 #include "search.hpp"
 
 #include <crashlab/patterns.hpp>
+#include <span>
 
 namespace crashlab::explore {
 namespace {
@@ -18,6 +19,20 @@ std::size_t index_after(const json::object& fault, const std::vector<Call>& call
         left -= point_matches(pattern, calls[index++].point) ? 1 : 0;
     }
     return index;
+}
+
+bool differ_up_to(std::size_t last, const std::vector<Call>& before, const std::vector<Call>& now) {
+    std::set<std::string_view> earlier;
+    for (const auto& call : before) {
+        earlier.insert(call.point);
+    }
+    const auto same = [&](const Call& left, const Call& right) {
+        // A path that is new may be the same file under another random name.
+        return left.point == right.point ||
+               (is_disk_point(left.point) && is_disk_point(right.point) && !earlier.contains(right.point));
+    };
+    return last >= now.size() ||
+           !std::ranges::equal(std::span(before).first(last + 1), std::span(now).first(last + 1), same);
 }
 
 /// FNV-1a, as shards on different machines must agree on it.
@@ -122,7 +137,12 @@ void Search::add_candidates(std::size_t call) {
                 fits = true;
                 if (level_ == 1 && !in_shard(fault)) {
                     coverage_.left_to_other_shards = true;
-                } else if (!order_varies_ || seen_schedules_.insert(fingerprint(faults)).second) {
+                    // What waits for this fault is put to the test by the shard that has it.
+                    if (fault.contains("retry_after")) {
+                        coverage_.unexercised.clear();
+                    }
+                } else if ((!order_varies_ || seen_schedules_.insert(fingerprint(faults)).second) &&
+                           !defer(candidate)) {
                     enqueue(std::move(candidate));
                 }
             }
@@ -133,16 +153,21 @@ void Search::add_candidates(std::size_t call) {
     }
 }
 
-void Search::enqueue(Candidate candidate) {
+bool Search::defer(const Candidate& candidate) {
     // With a further fault to come, the two may differ even where they do not now.
-    if (candidate.move.at("effect") == "last" && level_ == options_.depth && !order_varies_ && !ready_.empty()) {
-        auto late = candidate.move;
-        late["effect"] = "late";
-        if (ready_.back().move == late) {
-            ready_.back().deferred = std::move(candidate.move);
-            return;
-        }
+    if (candidate.move.at("effect") != "last" || level_ < options_.depth || order_varies_ || ready_.empty()) {
+        return false;
     }
+    auto late = candidate.move;
+    late["effect"] = "late";
+    if (ready_.back().move != late) {
+        return false;
+    }
+    ready_.back().deferred = candidate.move;
+    return true;
+}
+
+void Search::enqueue(Candidate candidate) {
     for (; candidate.repeat < options_.repeat; ++candidate.repeat) {
         ready_.push_back(candidate);
     }
@@ -179,7 +204,7 @@ json::object Search::finished(const json::object& digest) {
     const auto order = candidate.order;
     for (const auto& assertion : array_at(digest, "assertions")) {
         if (!flag_at(assertion.as_object(), "unexercised")) {
-            coverage_.unexercised.erase(text_at(assertion.as_object(), "assertion_id"));
+            coverage_.unexercised.erase(*coverage_.judged.insert(text_at(assertion.as_object(), "assertion_id")).first);
         }
     }
     // A fault of the scenario's own that an added one kept from firing is no gap.
@@ -211,14 +236,7 @@ void Search::follow_up(const Candidate& candidate, const json::object& digest) {
         return;
     }
     auto child = std::make_shared<Schedule>(Schedule{faults, calls_of(digest)});
-    const auto& before = candidate.parent->calls;
-    for (std::size_t index = 0; index <= candidate.call && !order_varies_; ++index) {
-        // Paths may be random, so disk calls count as the same.
-        const auto same = [&](const Call& left, const Call& right) {
-            return left.point == right.point || (is_disk_point(left.point) && is_disk_point(right.point));
-        };
-        order_varies_ = index >= child->calls.size() || !same(before[index], child->calls[index]);
-    }
+    order_varies_ = order_varies_ || differ_up_to(candidate.call, candidate.parent->calls, child->calls);
     children_[candidate.order] = std::move(child);
 }
 
@@ -227,7 +245,8 @@ void Search::retry(Candidate candidate, const json::object& digest) {
     const auto point = before[candidate.call].point;
     names_.learn(point, before, calls_of(digest));
     // Where calls change places, one fault often ends the run before another is reached.
-    const bool expected = order_varies_ && level_ > 1;
+    const bool renamed = text_at(array_at(digest, "faults").back().as_object(), "at") != names_.pattern_for(point);
+    const bool expected = order_varies_ && level_ > 1 && !renamed;
     if (!expected && ++candidate.attempt < most_attempts) {
         ready_.push_front(std::move(candidate));
         return;

@@ -33,6 +33,8 @@ struct Coverage {
     bool left_to_other_shards = false;
     /// The assertions that wait for a fault which no trial has had yet.
     std::set<std::string> unexercised;
+    /// The assertions that a trial with an added fault has judged.
+    std::set<std::string> judged;
     /// The first trial of each verdict that is neither a pass nor a failure.
     std::map<std::string, json::object> unsettled;
 };
@@ -68,6 +70,7 @@ class Search {
     std::optional<json::object> next();
     bool refill();
     void add_candidates(std::size_t call);
+    [[nodiscard]] bool defer(const Candidate& candidate);
     void enqueue(Candidate candidate);
     [[nodiscard]] json::array faults_of(const Candidate& candidate) const;
     [[nodiscard]] bool in_shard(const json::object& fault) const;
