@@ -24,6 +24,31 @@ std::string gap_in_traps(const json::object& needs, const json::object& traps) {
     return {};
 }
 
+/// True if it depends on the redacted part of a point's name whether the pattern matches.
+bool turns_on_redacted(std::string_view pattern, std::string_view point) {
+    const auto visible = point.substr(0, point.find(redaction_mark));
+    const auto opening = pattern.substr(0, pattern.find('*'));
+    const bool surely_matches = pattern.ends_with('*') && point_matches(pattern, visible);
+    return visible != point && !surely_matches && (visible.starts_with(opening) || opening.starts_with(visible));
+}
+
+std::string gap_in_points(const json::object& needs, const Ledger& ledger) {
+    const auto& patterns = object_at(needs, "points");
+    std::string gap;
+    if (!patterns.empty()) {
+        const auto evidence = ledger.evidence();
+        Evidence(&evidence).for_each("call", [&](const json::object& call) {
+            const auto point = text_at(call, "point");
+            for (const auto& pattern : patterns) {
+                if (turns_on_redacted(text_of(pattern.value()), point)) {
+                    gap = "a credential was removed from the point " + quote(point);
+                }
+            }
+        });
+    }
+    return gap;
+}
+
 std::string gap_in_files(const json::object& needs, const json::object& files) {
     for (const auto& item : array_at(needs, "read")) {
         const auto path = text_at(item.as_object(), "path");
@@ -64,9 +89,10 @@ std::string gap_in_state(const Ledger& ledger) {
 } // namespace
 
 std::string find_gap(const json::object& needs, const Ledger& ledger) {
-    for (const auto& gap : {gap_in_traps(needs, object_at(ledger.fact("trial"), "traps")),
-                            gap_in_files(needs, ledger.fact("files")), gap_in_search(needs, ledger.fact("search")),
-                            gap_in_probes(needs, ledger.fact("services")), gap_in_state(ledger)}) {
+    for (const auto& gap :
+         {gap_in_traps(needs, object_at(ledger.fact("trial"), "traps")), gap_in_files(needs, ledger.fact("files")),
+          gap_in_search(needs, ledger.fact("search")), gap_in_probes(needs, ledger.fact("services")),
+          gap_in_points(needs, ledger), gap_in_state(ledger)}) {
         if (!gap.empty()) {
             return gap;
         }

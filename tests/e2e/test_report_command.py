@@ -201,6 +201,15 @@ def test_a_question_that_no_service_was_asked_is_inconclusive(lab):
     assert report(lab, run.output, "--scenario", "scenario.toml").outcomes["state"] == "inconclusive"
 
 
+def test_a_point_that_was_redacted_is_inconclusive(lab):
+    path = "/other/a1b2c3d4e5f6g7h8i9j0k1l2m3n4s"
+    write(lab, f"works('GET', '{path}')")
+    run = lab.trial("test", "s.toml")
+    assert report(lab, run.output, "--scenario", "s.toml").verdict == "passed"
+    write(lab, "", rest='[[assertions]]\nuse = "calls"\nof = "pay *s"\nat_most = 0\n')
+    assert report(lab, run.output, "--scenario", "s.toml").outcomes["calls"] == "inconclusive"
+
+
 def test_a_search_judged_again_can_fail_but_not_pass(lab):
     run = explore(lab, BLIND, *STATUSES)
     [finding] = run.json["findings"]
