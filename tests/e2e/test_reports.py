@@ -135,10 +135,19 @@ def test_scenarios_that_share_an_id_keep_their_own_cases(scratch):
 def test_a_comparison_names_its_changes_and_a_pass_has_nothing_red(scratch):
     digests = [digest(1, "failed")]
     change = {"scenario": "pay.toml", "assertion_id": "paid-once"}
-    cases = made_up_cases(scratch, summary_of(digests, "test", "failed", new_failures=[change], fixed=[]), digests)
-    assert cases["crashlab", "against the baseline"].text == "new: paid-once in pay\n"
-    cases = made_up_cases(scratch, summary_of(digests, "test", "passed", new_failures=[], fixed=[change]), digests)
-    assert marks(cases) == {"pay": "skipped", "against the baseline": None}
+
+    def compared(verdict, new=(), fixed=(), unsettled=()):
+        comparison = {"verdict": verdict, "unsettled": list(unsettled)}
+        summary = summary_of(
+            digests, "test", "failed", new_failures=list(new), fixed=list(fixed), comparison=comparison
+        )
+        return made_up_cases(scratch, summary, digests)
+
+    assert compared("failed", new=[change])["crashlab", "against the baseline"].text == "new: paid-once in pay\n"
+    assert marks(compared("passed", fixed=[change])) == {"pay": "skipped", "against the baseline": None}
+    cases = compared("inconclusive", unsettled=[{"scenario": "gone.toml", "message": "missing"}])
+    assert marks(cases)["against the baseline"] == "error"
+    assert "gone.toml: missing" in cases["crashlab", "against the baseline"].text
 
 
 def test_any_text_leaves_the_xml_whole(scratch):

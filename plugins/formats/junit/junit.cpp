@@ -64,7 +64,7 @@ class Cases {
         std::set<std::string> marks;
         const auto noting = [&](Case one) {
             // What the run itself forgives, such as a failure that its baseline has too, is not red.
-            if (!one.mark.empty() && text_at(summary_, "verdict") == "passed") {
+            if (!one.mark.empty() && text_at(gate(), "verdict") == "passed") {
                 one.mark = "skipped";
             }
             marks.insert(one.mark);
@@ -77,7 +77,7 @@ class Cases {
         }
         visit_comparison(noting);
         const bool any_red = marks.contains("failure") || marks.contains("error");
-        const auto whole = judged(summary_, "crashlab", "the whole run");
+        const auto whole = judged(gate(), "crashlab", "the whole run");
         if (const auto stopped = text_at(summary_, "stopped"); !stopped.empty()) {
             const auto message = "the run stopped early (" + stopped + "), and what did not run has not passed";
             visit({"crashlab",
@@ -92,16 +92,21 @@ class Cases {
     }
 
   private:
+    /// What decides the command's exit code.
+    [[nodiscard]] const json::object& gate() const {
+        return summary_.contains("comparison") ? object_at(summary_, "comparison") : summary_;
+    }
+
     [[nodiscard]] std::string label(const std::string& source) const {
         const auto found = labels_.find(source);
         return found != labels_.end() ? found->second : source;
     }
 
     void visit_comparison(const CaseVisitor& visit) const {
-        if (!summary_.contains("new_failures") && !summary_.contains("fixed")) {
+        if (!summary_.contains("comparison")) {
             return;
         }
-        auto result = judged(summary_, "crashlab", "against the baseline");
+        auto result = judged(gate(), "crashlab", "against the baseline");
         for (const auto& [key, heading] : {std::pair("new_failures", "new: "), std::pair("fixed", "fixed: ")}) {
             for (const auto& item : array_at(summary_, key)) {
                 const auto& change = item.as_object();
@@ -110,8 +115,9 @@ class Cases {
                                        (change.contains("cause") ? " under " + text_at(change, "cause") : ""));
             }
         }
-        if (result.mark == "failure" && array_at(summary_, "new_failures").empty()) {
-            result.mark.clear();
+        for (const auto& item : array_at(gate(), "unsettled")) {
+            result.lines.push_back("unsettled: " + label(text_at(item.as_object(), "scenario", "the run")) + ": " +
+                                   text_at(item.as_object(), "message"));
         }
         visit(result);
     }

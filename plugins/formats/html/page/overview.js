@@ -60,6 +60,7 @@ function notCovered() {
 
 function overview() {
   const only = scenarios.length === 1 ? scenarios[0] : undefined;
+  const unsettled = ({ scenario, message }) => `${scenario ?? "the run"}: ${message}`;
   const change = (one) => [
     h("code", one.assertion_id),
     ` in ${nameOf(one.scenario)}`,
@@ -85,6 +86,8 @@ function overview() {
       [only ? "Why" : "Notes", lines(acrossScenarios((scenario) => scenario.reason && [scenario.reason.message]))],
       ["Covered", covered()],
       ["Not covered", lines(notCovered()), "gap"],
+      summary.comparison && ["Against the baseline", summary.comparison.verdict],
+      ["Unsettled", lines((summary.comparison?.unsettled ?? []).map(unsettled)), "gap"],
       summary.new_failures && ["New failures", lines(summary.new_failures.map(change)) || "none"],
       summary.fixed && ["Fixed", lines(summary.fixed.map(change)) || "none"],
       ["Stale", lines(acrossScenarios((scenario) => scenario.stale?.map(stale)))],
