@@ -2,6 +2,7 @@
 
 #include <crashlab/descriptor.hpp>
 #include <crashlab/json_text.hpp>
+#include <crashlab/labels.hpp>
 
 #include "core/evidence/judge.hpp"
 
@@ -84,8 +85,17 @@ std::string colour_verdict(std::string_view verdict) {
     return std::string("\033[") + colour + "m" + printable(verdict) + "\033[0m";
 }
 
+std::string tell_labels(const json::object& subject) {
+    std::string text;
+    for (const auto& line : labels_in_full(subject)) {
+        text += "  " + printable(line) + "\n";
+    }
+    return text;
+}
+
 std::string tell_trial(std::string_view title, const json::object& judgement, bool brief) {
-    auto text = colour_verdict(text_at(judgement, "verdict")) + ": " + printable(title) + "\n";
+    auto text = colour_verdict(text_at(judgement, "verdict")) + ": " + printable(title) +
+                printable(labels_in_brief(judgement)) + "\n" + (brief ? "" : tell_labels(judgement));
     if (const auto& reason = object_at(judgement, "reason"); !reason.empty()) {
         text += "  " + printable(text_at(reason, "message") + " [" + text_at(reason, "code") + "]") + "\n";
     }

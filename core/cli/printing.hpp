@@ -19,6 +19,8 @@ void print_fields(const json::object& document);
 
 /// Tells one trial for a person, from its `judgement` fact. Passed assertions are left out if `brief`.
 std::string tell_trial(std::string_view title, const json::object& judgement, bool brief);
+/// An indented line for each label of a judgement or a summary.
+std::string tell_labels(const json::object& subject);
 std::string colour_verdict(std::string_view verdict);
 
 /// Reports the exception being handled, and gives the exit code.

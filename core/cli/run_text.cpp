@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <crashlab/json_text.hpp>
+#include <crashlab/labels.hpp>
 
 #include "core/cli/printing.hpp"
 
@@ -68,7 +69,8 @@ std::string tell_finding(const json::object& finding) {
 std::string tell_scenario(const json::object& scenario) {
     const auto coverage = text_at(object_at(scenario, "coverage"), "text");
     auto text = colour_verdict(text_at(scenario, "verdict")) + ": " + printable(text_at(scenario, "scenario")) + ": " +
-                (coverage.empty() ? tell_counts(scenario) : printable(coverage)) + "\n";
+                (coverage.empty() ? tell_counts(scenario) : printable(coverage)) +
+                printable(labels_in_brief(scenario)) + "\n";
     if (const auto& reason = object_at(scenario, "reason"); !reason.empty()) {
         text += "  " + printable(text_at(reason, "message") + " [" + text_at(reason, "code") + "]") + "\n";
     }
@@ -105,9 +107,10 @@ std::string tell_totals(const json::object& summary) {
         text += " (" + sorted_json(std::round(static_cast<double>(integer_at(summary, "ms")) / 100) / 10) + " s)";
     }
     const auto stopped = text_at(summary, "stopped");
-    return text + (stopped.empty()            ? "\n"
-                   : stopped == "interrupted" ? "\nInterrupted.\n"
-                                              : "\nStopped at the first failure.\n");
+    return text + "\n" + tell_labels(summary) +
+           (stopped.empty()            ? ""
+            : stopped == "interrupted" ? "Interrupted.\n"
+                                       : "Stopped at the first failure.\n");
 }
 
 std::string tell_whereabouts(const json::object& summary) {

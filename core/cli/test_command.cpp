@@ -1,3 +1,4 @@
+#include <crashlab/labels.hpp>
 #include <crashlab/text.hpp>
 
 #include "core/base/interrupt.hpp"
@@ -70,7 +71,7 @@ class Suite {
              [this](const Job& job, const json::object& digest) { return finished(job, digest); }});
         json::array entries;
         for (const auto& [scenario, tally] : tallies_) {
-            entries.emplace_back(summarize_scenario(identify(*scenario), tally.counts, tally.first_reason));
+            entries.emplace_back(summarize_scenario(identify(*scenario), tally.counts, tally.remarks));
             if (arguments_.repeat > 1) {
                 session_.tell(tell_scenario(entries.back().as_object()));
             }
@@ -81,7 +82,8 @@ class Suite {
   private:
     struct Tally {
         Counts counts;
-        json::object first_reason;
+        /// The first reason, and every label.
+        json::object remarks;
     };
 
     [[nodiscard]] std::size_t total() const { return scenarios_.size() * arguments_.repeat; }
@@ -104,8 +106,9 @@ class Suite {
         auto& tally = tallies_[&job.subject->scenario];
         any_failed_ = any_failed_ || verdict == "failed" || verdict == "error";
         if (const auto* reason = digest.if_contains("reason")) {
-            tally.first_reason.emplace("reason", *reason);
+            tally.remarks.emplace("reason", *reason);
         }
+        add_labels(tally.remarks, array_at(digest, "labels"));
         // Of many repeats, the first with each verdict is enough to read.
         if (++tally.counts[verdict] == 1 && (verdict != "passed" || arguments_.repeat == 1)) {
             session_.tell(tell_run_trial(digest, session_.run().path()));

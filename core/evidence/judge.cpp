@@ -1,6 +1,7 @@
 #include "core/evidence/judge.hpp"
 
 #include <crashlab/evidence.hpp>
+#include <crashlab/labels.hpp>
 #include <set>
 
 #include "core/evidence/gaps.hpp"
@@ -89,16 +90,51 @@ std::optional<json::object> find_doubt(const json::object& scenario, const Ledge
     return std::nullopt;
 }
 
+bool any_fault_fired(const Ledger& ledger) {
+    const auto evidence = ledger.evidence();
+    bool fired = false;
+    Evidence(&evidence).for_each("fault", [&](const json::object& /*event*/) { fired = true; });
+    return fired;
+}
+
+/// Of the doubts in the fixtures' final states, the first that excuses a failure, or else the first.
+json::object fixture_doubt(const Ledger& ledger) {
+    json::object first;
+    for (const auto& fixture : ledger.fact("fixtures")) {
+        for (const auto& item : array_at(fixture.value().as_object(), "doubts")) {
+            const auto& doubt = item.as_object();
+            if (flag_at(doubt, "unless_faulted") && any_fault_fired(ledger)) {
+                continue;
+            }
+            if (flag_at(doubt, "excuses_failure")) {
+                return doubt;
+            }
+            if (first.empty()) {
+                first = doubt;
+            }
+        }
+    }
+    return first;
+}
+
 json::object judge_assertions(const Ledger& ledger, Freshness freshness) {
     const auto scenario = ledger.fact("scenario");
     std::map<std::string, std::size_t> counts;
+    const auto cast = fixture_doubt(ledger);
     json::array results;
     for (const auto& assertion : array_at(object_at(scenario, "document"), "assertions")) {
-        results.push_back(judge_assertion(assertion.as_object(), ledger, freshness));
-        ++counts[text_at(results.back().as_object(), "outcome")];
+        auto result = judge_assertion(assertion.as_object(), ledger, freshness);
+        if (result["outcome"] == "failed" && flag_at(cast, "excuses_failure")) {
+            result["outcome"] = "inconclusive";
+        }
+        ++counts[text_at(result, "outcome")];
+        results.push_back(std::move(result));
     }
     json::object judgement{{"verdict", overall_verdict(counts)}, {"assertions", std::move(results)}};
-    if (judgement["verdict"] == "passed") {
+    if (!cast.empty() && judgement["verdict"] != "failed") {
+        judgement["verdict"] = "inconclusive";
+        judgement["reason"] = json::object{{"code", text_at(cast, "code")}, {"message", text_at(cast, "message")}};
+    } else if (judgement["verdict"] == "passed") {
         if (auto doubt = find_doubt(scenario, ledger, freshness)) {
             judgement["verdict"] = "inconclusive";
             judgement["reason"] = std::move(*doubt);
@@ -107,15 +143,7 @@ json::object judge_assertions(const Ledger& ledger, Freshness freshness) {
     return judgement;
 }
 
-} // namespace
-
-json::object bare_judgement(std::string_view verdict, std::string_view code, std::string_view message) {
-    return {{"verdict", verdict},
-            {"reason", json::object{{"code", code}, {"message", to_utf8(message)}}},
-            {"assertions", json::array()}};
-}
-
-json::object judge(const Ledger& ledger, Freshness freshness) {
+json::object judge_trial(const Ledger& ledger, Freshness freshness) {
     const auto box = ledger.fact("box");
     const auto trial = ledger.fact("trial");
     if (!box.empty() && text_at(box, "cleanup") != "confirmed") {
@@ -129,6 +157,24 @@ json::object judge(const Ledger& ledger, Freshness freshness) {
     } catch (const std::exception& error) {
         return bare_judgement("error", "harness_internal_error", error.what());
     }
+}
+
+} // namespace
+
+json::object bare_judgement(std::string_view verdict, std::string_view code, std::string_view message) {
+    return {{"verdict", verdict},
+            {"reason", json::object{{"code", code}, {"message", to_utf8(message)}}},
+            {"assertions", json::array()}};
+}
+
+json::object judge(const Ledger& ledger, Freshness freshness) {
+    auto judgement = judge_trial(ledger, freshness);
+    for (const auto& fixture : ledger.fact("fixtures")) {
+        if (const auto& label = object_at(fixture.value().as_object(), "label"); !label.empty()) {
+            add_labels(judgement, json::array(1, label));
+        }
+    }
+    return judgement;
 }
 
 std::string overall_verdict(const std::map<std::string, std::size_t>& counts) {

@@ -274,6 +274,9 @@ void Redactor::scrub(Ledger& ledger) {
             scrub_value(*observed);
         }
     }
+    if (auto* reason = judgement.if_contains("reason")) {
+        scrub_value(reason->at("message"));
+    }
     ledger.set_fact("judgement", judgement);
 
     json::array redacted;

@@ -123,6 +123,11 @@ const Fault* Dispatcher::record(Call& call) {
     auto named = call.lane->fixture->name_point(request);
     auto& data = named.emplace("data", json::object()).first->value();
     json::object details{{"method", request.method}, {"host", request.host}};
+    for (const auto* key : {"read_only", "fault_kinds"}) {
+        if (const auto* value = find_member(named, key)) {
+            details[key] = *value;
+        }
+    }
     if (!scene_.plan.needles.empty()) {
         details["needles"] = find_needles(scene_.plan.needles, request, data);
     }

@@ -21,9 +21,12 @@ json::array list_calls(const Evidence& evidence, const std::set<std::int64_t>& f
         const auto method = text_at(event, "method");
         json::object call{{"point", event.at("point")}};
         const auto is_here = [&](const auto& pattern) { return point_matches(pattern, text_of(event.at("point"))); };
-        if ((method == "GET" || method == "HEAD") && !effective.contains(seq) &&
+        if ((method == "GET" || method == "HEAD" || flag_at(event, "read_only")) && !effective.contains(seq) &&
             std::ranges::none_of(blind_points, is_here)) {
             call["read_only"] = true;
+        }
+        if (const auto* kinds = event.if_contains("fault_kinds")) {
+            call["fault_kinds"] = *kinds;
         }
         if (faulted.contains(seq)) {
             call["faulted"] = true;

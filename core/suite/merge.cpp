@@ -1,6 +1,7 @@
 #include "core/suite/merge.hpp"
 
 #include <crashlab/json_text.hpp>
+#include <crashlab/labels.hpp>
 #include <crashlab/problem.hpp>
 #include <set>
 
@@ -177,6 +178,9 @@ json::object merge_scenario(const Parts& parts, bool is_search, bool whole) {
     }
     if (whole && std::ranges::all_of(parts, [](const auto* part) { return part->contains("stale_in_shard"); })) {
         result["stale"] = stale_in_all(parts);
+    }
+    for (const auto* part : parts) {
+        add_labels(result, array_at(*part, "labels"));
     }
     const auto& first = *parts.front();
     return summarize_scenario(

@@ -1,5 +1,6 @@
 #include "core/suite/rejudge.hpp"
 
+#include <crashlab/labels.hpp>
 #include <crashlab/redaction.hpp>
 #include <cstdio>
 #include <fstream>
@@ -165,6 +166,7 @@ Results judge_again(const Results& stored, const Scenario& scenario) {
         if (const auto* reason = digest.if_contains("reason")) {
             result.emplace("reason", *reason);
         }
+        add_labels(result, array_at(digest, "labels"));
         spool.add(digest);
     });
     // The trials that a search kept are no sample, so they get no pass rate.

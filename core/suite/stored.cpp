@@ -1,6 +1,7 @@
 #include "core/suite/stored.hpp"
 
 #include <crashlab/boundary.hpp>
+#include <crashlab/labels.hpp>
 #include <set>
 
 #include "core/base/defaults.hpp"
@@ -50,6 +51,7 @@ json::object summarize_unfinished(const json::object& description, const Results
         tally.identity = {{"scenario", digest.at("scenario")},
                           {"scenario_id", digest.at("scenario_id")},
                           {"title", digest.at("scenario_id")}};
+        add_labels(tally.identity, array_at(digest, "labels"));
         ++tally.counts[verdict];
         ++tally.deciding[flag_at(digest, "known") ? "passed" : verdict];
     });
@@ -191,7 +193,8 @@ Results results_of_trial(const Ledger& ledger, const fs::path& directory, std::s
     auto digest = digest_of(ledger, 0, false);
     digest.insert(identity.begin(), identity.end());
     digest.insert({{"trial", 1}, {"purpose", "test"}, {"faults", json::array()}});
-    const auto entry = summarize_scenario(identity, {{text_at(digest, "verdict"), 1}}, {});
+    auto entry = summarize_scenario(identity, {{text_at(digest, "verdict"), 1}}, {});
+    add_labels(entry, array_at(digest, "labels"));
     auto summary = summarize_run("test", json::array(1, entry), "");
     if (!directory.empty()) {
         const auto place = fs::canonical(directory);

@@ -1,6 +1,7 @@
 #include "core/suite/tally.hpp"
 
 #include <cmath>
+#include <crashlab/labels.hpp>
 
 #include "core/evidence/judge.hpp"
 
@@ -65,6 +66,7 @@ json::object summarize_run(std::string_view command, json::array scenarios, std:
     for (auto& item : scenarios) {
         auto& scenario = item.as_object();
         ++verdicts[text_at(scenario, "verdict")];
+        add_labels(summary, array_at(scenario, "labels"));
         for (const auto& count : object_at(scenario, "counts")) {
             trials[count.key()] += count.value().to_number<std::size_t>();
         }

@@ -1,6 +1,7 @@
 #include "core/suite/workflow.hpp"
 
 #include <crashlab/boundary.hpp>
+#include <crashlab/labels.hpp>
 
 #include "core/base/sha256.hpp"
 #include "core/scenario/export.hpp"
@@ -23,6 +24,7 @@ class Services {
         };
         const auto finished = [&](const Job& /*job*/, const json::object& digest) {
             ++counts_[text_at(digest, "verdict")];
+            add_labels(labelled_, array_at(digest, "labels"));
             return parse_object(ask(batch.finished, batch.context, bytes(json::serialize(digest))));
         };
         return run_.run_batch({next, finished});
@@ -59,6 +61,8 @@ class Services {
         return exported;
     }
 
+    [[nodiscard]] const json::array& labels() const { return array_at(labelled_, "labels"); }
+
   private:
     const Snapshot& snapshot() {
         if (!snapshot_) {
@@ -89,6 +93,7 @@ class Services {
     std::shared_ptr<Subject> subject_;
     const ScenarioOptions& options_;
     Counts& counts_;
+    json::object labelled_;
     std::optional<Snapshot> snapshot_;
 };
 
@@ -109,7 +114,9 @@ json::object run_workflow(const Plugin<crashlab_workflow>& workflow, const json:
                                    return static_cast<Services*>(self)->export_scenario(parse_object(view(given)));
                                });
                            }};
-    return parse_object(ask(workflow->run, bytes(json::serialize(request)), &lab));
+    auto result = parse_object(ask(workflow->run, bytes(json::serialize(request)), &lab));
+    add_labels(result, services.labels());
+    return result;
 }
 
 } // namespace crashlab

@@ -16,8 +16,9 @@ json::object with_source(json::object fields, std::string_view from) {
 
 Scene::Call Scene::reach(const std::string& point, json::object details, std::string_view from) {
     details["point"] = point;
-    const Call call{record("call", with_source(std::move(details), from)),
-                    from.empty() ? schedule.pass(point, redactor.text(point)) : nullptr};
+    const auto* fault =
+        from.empty() ? schedule.pass(point, redactor.text(point), details.if_contains("fault_kinds")) : nullptr;
+    const Call call{record("call", with_source(std::move(details), from)), fault};
     if (call.fault != nullptr) {
         record("fault", {{"call", call.seq},
                          {"point", point},

@@ -4,6 +4,7 @@
 #include "trial_view.hpp"
 
 #include <crashlab/json_text.hpp>
+#include <crashlab/labels.hpp>
 
 namespace crashlab::iops {
 namespace {
@@ -64,6 +65,9 @@ std::string render_markdown(const TrialView& view, const std::vector<std::string
         text += ", " + markdown(message);
     }
     text += "\n- Scenario: " + markdown(view.scenario_id) + "\n- Run: " + view.run_id + "\n";
+    for (const auto& line : labels_in_full(view.judgement)) {
+        text += "- " + markdown(line) + "\n";
+    }
     if (!view.assertions.empty()) {
         text += "\n| Assertion | Outcome | Expected | Found |\n|---|---|---|---|\n";
     }
@@ -83,6 +87,7 @@ json::object render_extension(const TrialView& view) {
     if (const auto message = reason_message(view); !message.empty()) {
         extension["reason"] = message;
     }
+    add_labels(extension, array_at(view.judgement, "labels"));
     auto& details = extension["details"].emplace_object();
     for (const auto& assertion : view.assertions) {
         details[text_at(assertion.entry, "assertion_id")] = assertion.detail;

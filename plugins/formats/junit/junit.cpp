@@ -1,4 +1,5 @@
 // JUnit XML for a CI's test view: see docs/reports.md.
+#include <crashlab/labels.hpp>
 #include <crashlab/run_format.hpp>
 #include <map>
 #include <set>
@@ -35,6 +36,7 @@ Case judged(const json::object& subject, std::string scenario, std::string name)
     if (!why.empty()) {
         result.lines.push_back(result.message);
     }
+    std::ranges::move(labels_in_full(subject), std::back_inserter(result.lines));
     return result;
 }
 
@@ -238,6 +240,15 @@ std::string as_xml(const Case& one) {
            (text.empty() ? escaped(one.message) : text) + "</" + one.mark + "></testcase>\n";
 }
 
+std::string as_properties(const json::object& summary) {
+    std::string properties;
+    for (const auto& label : array_at(summary, "labels")) {
+        properties += "<property" + attribute("name", text_at(label.as_object(), "name")) +
+                      attribute("value", text_at(label.as_object(), "value")) + "/>";
+    }
+    return properties.empty() ? "" : "    <properties>" + properties + "</properties>\n";
+}
+
 struct Junit {
     static void write_run(const Run& run) {
         const Cases cases(run);
@@ -254,6 +265,7 @@ struct Junit {
             attribute("errors", std::to_string(marks["error"])) + time_attribute(integer_at(cases.summary(), "ms"));
         run.write("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites" + totals + ">\n  <testsuite" + totals +
                   attribute("skipped", std::to_string(marks["skipped"])) + ">\n");
+        run.write(as_properties(cases.summary()));
         cases.for_each([&](const Case& one) { run.write(as_xml(one)); });
         run.write("  </testsuite>\n</testsuites>\n");
     }

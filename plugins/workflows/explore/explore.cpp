@@ -88,7 +88,7 @@ json::object reason(std::string_view code, const std::string& message) {
 /// Why a trial gave no verdict on the agent.
 json::object reason_from(const json::object& digest) {
     const auto place = "trial " + std::to_string(integer_at(digest, "trial")) + ": ";
-    if (const auto* assertion = open_assertion(digest)) {
+    if (const auto* assertion = open_assertion(digest); assertion != nullptr && !is_doubted(digest)) {
         return reason("assertion_inconclusive",
                       place + text_at(*assertion, "assertion_id") + ": " + text_at(*assertion, "detail"));
     }
@@ -161,7 +161,7 @@ json::object report_finding(const Finding& finding, const json::object& request,
 bool can_search_from(const json::object& clean, const json::object& document) {
     return clean.at("verdict") == "passed" ||
            (clean.at("verdict") == "inconclusive" && array_at(document, "faults").empty() &&
-            open_assertion(clean) == nullptr);
+            open_assertion(clean) == nullptr && !is_doubted(clean));
 }
 
 /// Gives `{verdict, reason?, coverage, stale?}`.

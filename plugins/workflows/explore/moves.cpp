@@ -17,6 +17,9 @@ std::vector<Call> calls_of(const json::object& digest) {
     for (const auto& item : array_at(digest, "calls")) {
         const auto& call = item.as_object();
         calls.push_back({text_at(call, "point"), flag_at(call, "read_only"), flag_at(call, "faulted")});
+        if (call.contains("fault_kinds")) {
+            calls.back().own_kinds = texts_at(call, "fault_kinds");
+        }
     }
     return calls;
 }
@@ -87,12 +90,18 @@ std::vector<json::object> Moves::at(const Call& call) const {
         moves.push_back({{"kind", "delay"}, {"for", "0s"}, {"effect", "twice"}});
     }
     for (const auto& kind : own_kinds_) {
-        const auto fits = [&](const json::value& pattern) { return point_matches(text_of(pattern), call.point); };
-        if (std::ranges::any_of(kind.value().as_array(), fits)) {
-            add({{"kind", kind.key()}}, {"applied"});
+        if (const json::object fault{{"kind", kind.key()}}; counts(fault, call)) {
+            add(fault, {"applied"});
         }
     }
     return moves;
+}
+
+bool Moves::counts(const json::object& fault, const Call& call) const {
+    const auto kind = text_at(fault, "kind");
+    const auto fits = [&](const json::value& pattern) { return point_matches(text_of(pattern), call.point); };
+    return !own_kinds_.contains(kind) || (std::ranges::any_of(array_at(own_kinds_, kind), fits) &&
+                                          (!call.own_kinds || std::ranges::count(*call.own_kinds, kind) > 0));
 }
 
 std::vector<std::string> Moves::left_out() const {

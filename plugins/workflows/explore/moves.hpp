@@ -1,6 +1,7 @@
 #pragma once
 
 #include <crashlab/json.hpp>
+#include <optional>
 #include <set>
 
 namespace crashlab::explore {
@@ -11,6 +12,8 @@ struct Call {
     /// A read that changed nothing, so that it cannot matter whether or when it is handled.
     bool read_only = false;
     bool faulted = false;
+    /// The fixture's own kinds that can apply to it, if the fixture says.
+    std::optional<std::vector<std::string>> own_kinds;
 };
 
 std::vector<Call> calls_of(const json::object& digest);
@@ -27,6 +30,8 @@ class Moves {
 
     /// Faults with no `at` or `nth` yet, the likeliest first.
     [[nodiscard]] std::vector<json::object> at(const Call& call) const;
+    /// False if the fault's `nth` does not count the call, as it is of an own kind that cannot apply there.
+    [[nodiscard]] bool counts(const json::object& fault, const Call& call) const;
     [[nodiscard]] bool includes(std::string_view kind) const { return kinds_.contains(kind); }
     [[nodiscard]] std::vector<std::string> left_out() const;
 

@@ -11,12 +11,13 @@ constexpr std::size_t most_attempts = 3;
 constexpr std::size_t usual_moves = 6;
 
 /// The index just past the call at which the fault fired.
-std::size_t index_after(const json::object& fault, const std::vector<Call>& calls) {
+std::size_t index_after(const json::object& fault, const std::vector<Call>& calls, const Moves& moves) {
     const auto pattern = text_at(fault, "at");
     auto left = integer_at(fault, "nth", 1);
     std::size_t index = 0;
     while (index < calls.size() && left > 0) {
-        left -= point_matches(pattern, calls[index++].point) ? 1 : 0;
+        const auto& call = calls[index++];
+        left -= point_matches(pattern, call.point) && moves.counts(fault, call) ? 1 : 0;
     }
     return index;
 }
@@ -62,6 +63,11 @@ const json::object* open_assertion(const json::object& digest) {
         }
     }
     return nullptr;
+}
+
+bool is_doubted(const json::object& digest) {
+    // A fault of the scenario's own that an added one kept from firing is no gap.
+    return digest.contains("reason") && text_at(object_at(digest, "reason"), "code") != "fault_never_fired";
 }
 
 Coverage Search::run(const json::object& clean_digest) {
@@ -112,7 +118,7 @@ bool Search::refill() {
             // A fault ahead of the last is tried with the two the other way round.
             const auto first = parent_->faults.empty() || order_varies_
                                    ? 0
-                                   : index_after(parent_->faults.back().as_object(), parent_->calls);
+                                   : index_after(parent_->faults.back().as_object(), parent_->calls, moves_);
             const auto targets = targets_in(parent_->calls, first);
             targets_.assign(targets.begin(), targets.end());
         }
@@ -178,8 +184,9 @@ json::array Search::faults_of(const Candidate& candidate) const {
     const auto pattern = names_.pattern_for(calls[candidate.call].point);
     json::object fault{{"at", pattern}};
     fault.insert(candidate.move.begin(), candidate.move.end());
-    const auto nth = std::count_if(calls.begin(), calls.begin() + static_cast<std::ptrdiff_t>(candidate.call) + 1,
-                                   [&](const Call& call) { return point_matches(pattern, call.point); });
+    const auto nth = std::count_if(
+        calls.begin(), calls.begin() + static_cast<std::ptrdiff_t>(candidate.call) + 1,
+        [&](const Call& call) { return point_matches(pattern, call.point) && moves_.counts(fault, call); });
     if (nth > 1) {
         fault["nth"] = nth;
     }
@@ -207,9 +214,8 @@ json::object Search::finished(const json::object& digest) {
             coverage_.unexercised.erase(*coverage_.judged.insert(text_at(assertion.as_object(), "assertion_id")).first);
         }
     }
-    // A fault of the scenario's own that an added one kept from firing is no gap.
     const bool open = verdict == "error" || verdict == "unsupported" ||
-                      (verdict == "inconclusive" && open_assertion(digest) != nullptr);
+                      (verdict == "inconclusive" && (open_assertion(digest) != nullptr || is_doubted(digest)));
     const bool first_open = open && coverage_.unsettled.try_emplace(verdict, digest).second;
     if (unfired.empty()) {
         follow_up(candidate, digest);

@@ -41,6 +41,8 @@ struct Coverage {
 
 /// An inconclusive assertion that is not just waiting for the right fault, if the trial has one.
 const json::object* open_assertion(const json::object& digest);
+/// True if something other than its assertions keeps a trial from being a pass.
+bool is_doubted(const json::object& digest);
 
 /// Goes level by level: each schedule is one that has run, with one more fault at a call that it was seen to make.
 class Search {

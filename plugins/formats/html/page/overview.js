@@ -68,6 +68,7 @@ function overview() {
   ];
   const stale = (entry) =>
     `${entry.assertion}${entry.at ? ` at ${entry.at}` : ""} is listed as known, but did not fail`;
+  const label = ({ name, value, note }) => `a ${value} ${name}${note ? `. ${note}` : ""}`;
   const subject = only
     ? [nameOf(only.scenario), only.title !== only.scenario_id && only.title]
     : [plural(scenarios.length, "scenario")];
@@ -84,6 +85,7 @@ function overview() {
     summary.trials > 1 && tally(),
     facts([
       [only ? "Why" : "Notes", lines(acrossScenarios((scenario) => scenario.reason && [scenario.reason.message]))],
+      ["Tested with", lines(acrossScenarios((scenario) => scenario.labels?.map(label)))],
       ["Covered", covered()],
       ["Not covered", lines(notCovered()), "gap"],
       summary.comparison && ["Against the baseline", summary.comparison.verdict],
