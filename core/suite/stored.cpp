@@ -42,6 +42,7 @@ json::object summarize_unfinished(const json::object& description, const Results
         json::object identity;
         Counts counts;
         Counts deciding;
+        json::object labelled;
     };
     const auto command = text_at(description, "command");
     std::map<std::string, Tally> tallies;
@@ -51,13 +52,13 @@ json::object summarize_unfinished(const json::object& description, const Results
         tally.identity = {{"scenario", digest.at("scenario")},
                           {"scenario_id", digest.at("scenario_id")},
                           {"title", digest.at("scenario_id")}};
-        add_labels(tally.identity, array_at(digest, "labels"));
+        add_labels(tally.labelled, array_at(digest, "labels"));
         ++tally.counts[verdict];
         ++tally.deciding[flag_at(digest, "known") ? "passed" : verdict];
     });
     json::array entries;
     for (const auto& [name, tally] : tallies) {
-        json::object result;
+        auto result = tally.labelled;
         if (command != "test") {
             result["verdict"] = overall_verdict(tally.deciding);
             cast_doubt(result, "search_cut_short", "the search never concluded, so its failures are not grouped");
