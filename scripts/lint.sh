@@ -18,8 +18,9 @@ check clang-format xargs -0 clang-format --dry-run --Werror < <(files '*.[ch]' '
 check shellcheck xargs -0 shellcheck --external-sources < <(files dev .ci/run '*.sh')
 check "ruff check" "$venv_bin/ruff" check --quiet
 check "ruff format" xargs -0 "$venv_bin/ruff" format --quiet --diff --force-exclude < <(files '*.py')
-# One at a time, since separate programs may share a module name.
-check mypy xargs -0 -n 1 "$venv_bin/mypy" --no-error-summary < <(files '*.py' ':!tests')
+# One at a time, since separate programs may share a module name. The examples need their frameworks' types, so
+# tests/e2e/test_frameworks.py checks them where those are installed.
+check mypy xargs -0 -n 1 "$venv_bin/mypy" --no-error-summary < <(files '*.py' ':!tests' ':!examples')
 check clang-tidy "$venv_bin/python" scripts/tidy.py "$jobs"
 
 if ((${#failed[@]} > 0)); then

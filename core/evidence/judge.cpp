@@ -169,11 +169,15 @@ json::object bare_judgement(std::string_view verdict, std::string_view code, std
 
 json::object judge(const Ledger& ledger, Freshness freshness) {
     auto judgement = judge_trial(ledger, freshness);
-    for (const auto& fixture : ledger.fact("fixtures")) {
-        if (const auto& label = object_at(fixture.value().as_object(), "label"); !label.empty()) {
+    const auto add_label_of = [&](const json::object& holder) {
+        if (const auto& label = object_at(holder, "label"); !label.empty()) {
             add_labels(judgement, json::array(1, label));
         }
+    };
+    for (const auto& fixture : ledger.fact("fixtures")) {
+        add_label_of(fixture.value().as_object());
     }
+    add_label_of(ledger.fact("scenario"));
     return judgement;
 }
 

@@ -2,6 +2,7 @@
 
 #include "core/scenario/planning.hpp"
 #include "core/scenario/runtime.hpp"
+#include "core/scenario/workspace_documents.hpp"
 
 namespace crashlab {
 namespace {
@@ -70,6 +71,15 @@ void set_variables(const json::object& variables, Launch& launch) {
     }
 }
 
+void add_directories(const std::vector<std::string>& paths, json::array& workspace) {
+    for (const auto& path : paths) {
+        const auto takes_it = [&](const json::value& entry) { return is_within(text_of(entry.at("path")), path); };
+        if (std::ranges::none_of(workspace, takes_it)) {
+            workspace.push_back(json::object{{"path", path}, {"directory", true}});
+        }
+    }
+}
+
 template <typename Visit>
 void for_each_path(const json::object& table, const char* key, Visit visit) {
     const auto paths = texts_at(table, key);
@@ -100,12 +110,23 @@ PlannedProgram plan_program(const json::object& table, Plugin<crashlab_adapter> 
         planning.plan.runtime_paths.insert(path);
     });
 
-    const json::object request{{"settings", settings}, {"fixtures", planning.fixtures}, {"files", files.places}};
-    const auto given = parse_object(ask(adapter->plan, bytes(json::serialize(request)), own_project.table()));
+    json::object request{{"settings", settings}, {"fixtures", planning.fixtures}, {"files", files.places}};
+    const auto ask_adapter = [&] {
+        return parse_object(ask(adapter->plan, bytes(json::serialize(request)), own_project.table()));
+    };
+    auto given = ask_adapter();
+    if (given.contains("read")) {
+        request["workspace"] = read_workspace_documents(launch.workspace, texts_at(given, "read"));
+        given = ask_adapter();
+    }
+    if (const auto* label = given.if_contains("label")) {
+        planning.plan.record["label"] = *label;
+    }
+    add_directories(texts_at(given, "directories"), launch.workspace);
     launch.argv = texts_at(given, "argv");
     launch.missing = text_at(given, "missing");
     launch.too_old = texts_at(given, "too_old");
-    launch.nested = flag_at(table, "nested", flag_at(given, "nested"));
+    launch.nested = flag_at(table, "nested") || flag_at(given, "nested");
     std::ranges::copy(array_at(given, "files"), std::back_inserter(launch.files));
     set_variables(object_at(given, "env"), launch);
     set_variables(object_at(table, "env"), launch);

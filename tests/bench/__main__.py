@@ -1,5 +1,6 @@
 """Runs the benchmarks for `./dev bench`. Each is a module `bench_NAME.py` whose `run(program, scratch)` yields
-`measure.Result`s; it is run as root, if we are root, and without privilege."""
+`measure.Result`s; it is run as root, if we are root, and without privilege. Its `prepare(directory)`, if any, first
+puts what it needs beside the copy of the build, where any user can read it."""
 
 import argparse
 import importlib
@@ -40,6 +41,8 @@ def main():
         program = copy_program(Path(directory))
         for name in names:
             benchmark = importlib.import_module(f"bench_{name}")
+            if hasattr(benchmark, "prepare"):
+                benchmark.prepare(Path(directory))
             for uid in [0, NOBODY] if os.geteuid() == 0 else [os.geteuid()]:
                 child = multiprocessing.get_context("fork").Process(target=report, args=(name, benchmark, program, uid))
                 child.start()

@@ -1,0 +1,1 @@
+crashlab_add_plugin(claude-code claude_code.cpp)

@@ -1,0 +1,1 @@
+crashlab_add_plugin(codex codex.cpp)
