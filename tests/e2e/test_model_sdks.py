@@ -77,7 +77,7 @@ def ask(request, lab, client):
             env = {{ NODE_PATH = "{modules}" }}"""
         source = (REPOSITORY / "tests/clients/model-sdks" / script).read_text()
         trial = lab.test(agent + MODEL + faults, "--allow-read", installed, files={script: source})
-        assert trial.verdict == "passed", trial.blob("stderr").decode()
+        assert (trial.verdict, trial.facts["agent"]["code"]) == ("passed", 0), trial.blob("stderr").decode()
         return [json.loads(line) for line in trial.blob("stdout").splitlines()]
 
     return run
