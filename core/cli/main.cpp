@@ -5,6 +5,7 @@
 #include "core/base/defaults.hpp"
 #include "core/base/spelling.hpp"
 #include "core/cli/printing.hpp"
+#include "core/gateway/live.hpp"
 #include "core/loader/loader.hpp"
 
 namespace crashlab {
@@ -80,6 +81,7 @@ class CommandLine {
         } catch (const CLI::ParseError& error) {
             throw wrong_arguments(explain(error, arguments_.verb));
         }
+        const LiveGrant grant(live_);
         return commands_.at(app_.get_subcommands().front()->get_name())(arguments_);
     }
 
@@ -128,6 +130,23 @@ class CommandLine {
             ->type_name("I/N");
         verb.add_flag("--fail-fast", arguments_.fail_fast, "Stop at the first failure");
         add_file(verb, "--sign", arguments_.signing_key, "Sign the evidence with this Ed25519 private key, in PEM");
+        add_live_options(verb);
+    }
+
+    void add_live_options(CLI::App& verb) {
+        auto* live = verb.add_flag("--live", live_.live, "Ask the upstream whatever a recording does not hold");
+        verb.add_flag("--record", live_.record, "Add the upstream's replies to the recording")->needs(live);
+        verb.add_option("--upstream", live_.upstream, "Where --live sends requests [$CRASHLAB_UPSTREAM]")
+            ->type_name("URL")
+            ->needs(live);
+        const auto add_cap = [&](const std::string& name, std::int64_t& cap) {
+            verb.add_option(name, cap, "A cap for the whole command")
+                ->check(CLI::Range(std::int64_t{1}, std::int64_t{1} << 40U).description(""))
+                ->capture_default_str()
+                ->needs(live);
+        };
+        add_cap("--max-live-requests", live_.max_requests);
+        add_cap("--max-live-tokens", live_.max_tokens);
     }
 
     void add_report_options(CLI::App& verb) {
@@ -218,6 +237,7 @@ class CommandLine {
     }
 
     Arguments& arguments_;
+    LiveOptions live_;
     CLI::App app_{"Runs an agent in a disposable box, breaks what it touches, and measures what really happened.",
                   "crashlab"};
     std::map<std::string, Command> commands_;

@@ -8,6 +8,7 @@
 #include "core/cli/printing.hpp"
 #include "core/cli/run_text.hpp"
 #include "core/evidence/judge.hpp"
+#include "core/gateway/live.hpp"
 #include "core/suite/tally.hpp"
 
 namespace crashlab {
@@ -103,6 +104,7 @@ int Session::conclude(json::array scenarios, bool stopped_early) {
         summary["shard"] = arguments_.shard;
     }
     summary["journal_sha256"] = file_sha256(directory_.path() / journal_file);
+    add_live_spending(summary);
     const auto for_each = [this](const DigestVisitor& visit) { for_each_digest(directory_.path(), visit); };
     write_run_report(defaults::page_format, directory_.path() / "report.html", summary, for_each);
     write_requested_reports(arguments_, {summary, for_each});

@@ -5,6 +5,7 @@
 #include "core/cli/printing.hpp"
 #include "core/cli/run_text.hpp"
 #include "core/cli/session.hpp"
+#include "core/gateway/live.hpp"
 #include "core/suite/tally.hpp"
 
 namespace crashlab {
@@ -41,6 +42,7 @@ int test_one(const Work& work, const TrialOptions& options, const Arguments& arg
         summary = {{"scenario_id", plan.id}};
     }
     summary.insert(judgement.begin(), judgement.end());
+    add_live_spending(summary);
     if (!reported) {
         write_reports();
     }

@@ -1,6 +1,8 @@
 #include <charconv>
 #include <crashlab/boundary.hpp>
 
+#include "core/gateway/live.hpp"
+#include "core/gateway/recording.hpp"
 #include "core/scenario/planning.hpp"
 
 namespace crashlab {
@@ -163,10 +165,25 @@ void add_workspace_files(json::array files, Plan& plan) {
     }
 }
 
+void add_recording(const crashlab_plugin& plugin, json::object& given, const Planning& planning) {
+    const auto* table = static_cast<const crashlab_live_fixture*>(plugin.find(CRASHLAB_LIVE_FIXTURE));
+    if (table == nullptr) {
+        throw failure("plugin_not_usable",
+                      std::string(plugin.id) + " names a recording, but lacks " CRASHLAB_LIVE_FIXTURE);
+    }
+    table->attach(live_table());
+    const auto path = text_at(given, "recording");
+    const auto number = within("/recording", [&] { return open_recording(planning.project.directory(), path); });
+    given["config"].as_object()[recording_member] = json::object{{"number", number}, {"path", path}};
+}
+
 void add_fixture(const std::string& name, const Plugin<crashlab_fixture>& plugin, json::object given,
                  Planning& planning) {
     auto& plan = planning.plan;
     const auto host = name + ".test";
+    if (given.contains("recording")) {
+        add_recording(*plugin.entry, given, planning);
+    }
     plan.fixtures.push_back({name, plugin, json::serialize(object_at(given, "config"))});
     plan.plugins.insert(plugin.entry);
     if (given.contains("files")) {

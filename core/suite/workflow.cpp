@@ -4,6 +4,7 @@
 #include <crashlab/labels.hpp>
 
 #include "core/base/sha256.hpp"
+#include "core/gateway/recording.hpp"
 #include "core/scenario/export.hpp"
 #include "core/scenario/git.hpp"
 #include "core/scenario/planning.hpp"
@@ -51,6 +52,7 @@ class Services {
 
         const auto path = write_new_scenario(snapshot().scenario_directory, stem, text);
         remember_project(snapshot(), path);
+        copy_recordings();
         json::object exported{{"scenario", to_utf8(path.native())},
                               {"source", source},
                               {"faults", faults},
@@ -75,6 +77,21 @@ class Services {
             snapshot_ = take_snapshot(scenario, options_, root);
         }
         return *snapshot_;
+    }
+
+    /// With all that has been said live so far, so that a finding reproduces offline.
+    void copy_recordings() {
+        for (const auto& fixture : subject_->scenario.plan.fixtures) {
+            const auto config = parse_object(fixture.config);
+            if (const auto& named = object_at(config, recording_member); !named.empty()) {
+                const auto place = (snapshot().scenario_directory / text_at(named, "path")).lexically_normal();
+                // A directory that is linked, not copied, already holds the user's own recording.
+                if (fs::weakly_canonical(place.parent_path()) == place.parent_path()) {
+                    fs::create_directories(place.parent_path());
+                    recording_numbered(named.at("number").to_number<std::size_t>()).save_as(place);
+                }
+            }
+        }
     }
 
     std::string command_for(const fs::path& path) {
