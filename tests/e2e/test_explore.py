@@ -253,12 +253,6 @@ def test_a_written_agent_succeeds_is_something_to_check(lab):
     assert explore(lab, KEYED, "--kind", "reset", rest='[[assertions]]\nuse = "agent-succeeds"').verdict == "passed"
 
 
-def test_only_the_shard_with_the_429_must_test_retry_after(lab):
-    write(lab, "pay('k') or time.sleep(1) or pay('k')", rest='[[assertions]]\nuse = "retry-after"')
-    for shard in ("1/2", "2/2"):
-        assert lab.trial("explore", "s.toml", "--kind", "status", "--shard", shard).verdict == "passed"
-
-
 def test_a_known_finding_does_not_cover_one_that_needs_another_fault_too(lab):
     code, flags = "pay('k') or works('GET') or pay()", ("--kind", "garbage", "--depth", "2")
     rest = ONCE + KNOWN + 'at = "pay POST /refunds"\n'

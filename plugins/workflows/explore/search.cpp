@@ -143,10 +143,6 @@ void Search::add_candidates(std::size_t call) {
                 fits = true;
                 if (level_ == 1 && !in_shard(fault)) {
                     coverage_.left_to_other_shards = true;
-                    // What waits for this fault is put to the test by the shard that has it.
-                    if (fault.contains("retry_after")) {
-                        coverage_.unexercised.clear();
-                    }
                 } else if ((!order_varies_ || seen_schedules_.insert(fingerprint(faults)).second) &&
                            !defer(candidate)) {
                     enqueue(std::move(candidate));
