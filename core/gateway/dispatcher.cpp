@@ -99,13 +99,13 @@ void Dispatcher::admit(Call call) {
     auto& lane = *call.lane;
     const auto* fault = record(call);
     Then after_reply;
-    if (!lane.late.empty()) {
+    if (!lane.late.empty() && !call.aside) {
         lane.blocked = true;
         after_reply = [this, &lane, late = std::make_shared<std::deque<Call>>(std::exchange(lane.late, {}))] {
             handle_in_turn(late, [this, &lane] { unblock(lane); });
         };
     }
-    if (fault != nullptr && fault->kind != FaultKind::own) {
+    if (fault != nullptr && (fault->kind != FaultKind::own || fault->refuses)) {
         inject(
             call, *fault, after_reply ? after_reply : [] {});
         return;
@@ -123,7 +123,7 @@ const Fault* Dispatcher::record(Call& call) {
     auto named = call.lane->fixture->name_point(request);
     auto& data = named.emplace("data", json::object()).first->value();
     json::object details{{"method", request.method}, {"host", request.host}};
-    for (const auto* key : {"read_only", "fault_kinds"}) {
+    for (const auto* key : {"read_only", "fault_kinds", "aside"}) {
         if (const auto* value = find_member(named, key)) {
             details[key] = *value;
         }
@@ -144,6 +144,7 @@ const Fault* Dispatcher::record(Call& call) {
     details["target"] = to_utf8(request.target);
     details["headers"] = std::move(headers);
     details["data"] = std::move(data);
+    call.aside = flag_at(named, "aside");
     const auto reached = scene_.reach(call.point, std::move(details), call.from);
     call.seq = reached.seq;
     return reached.fault;
@@ -193,6 +194,9 @@ void Dispatcher::show(const Call& call, const Fault& fault, const HttpResponse& 
         call.lane->fixture->refuse(*call.request, fault.code, std::move(target));
         break;
     }
+    case FaultKind::own:
+        call.lane->fixture->refuse(*call.request, 200, target_for(call), fault.kind_name);
+        break;
     case FaultKind::delay:
         scene_.loop.after(fault.delay, [this, call, real] {
             if (!call.client->gone()) {
@@ -219,7 +223,6 @@ void Dispatcher::show(const Call& call, const Fault& fault, const HttpResponse& 
         break;
     case FaultKind::hang:
     case FaultKind::disk_error:
-    case FaultKind::own:
         break;
     }
 }

@@ -38,6 +38,8 @@ class Dispatcher {
         /// Which start of the agent made it.
         std::int64_t start = 0;
         std::string from;
+        /// A handshake or the like, which tells the agent nothing of the world.
+        bool aside = false;
     };
 
     /// One fixture and the calls that wait on it.

@@ -34,6 +34,15 @@ HttpRequest copy_request(const crashlab_request& table) {
     return request;
 }
 
+const crashlab_reply_reader* find_reply_reader(const crashlab_plugin& plugin) {
+    const auto* table = static_cast<const crashlab_reply_reader*>(plugin.find(CRASHLAB_REPLY_READER));
+    if (table != nullptr && table->size < sizeof(crashlab_reply_reader)) {
+        throw failure("plugin_not_usable",
+                      std::string(plugin.id) + ": its table for " CRASHLAB_REPLY_READER " is too short");
+    }
+    return table;
+}
+
 } // namespace
 
 /// One reply being made.
@@ -46,6 +55,7 @@ struct FixtureInstance::Exchange {
     bool streaming = false;
     /// Set once the reply is left to a service.
     std::shared_ptr<Passage> passage;
+    std::uint64_t number = 0;
 
     template <typename Work>
     static void run(void* self, Work work) {
@@ -109,6 +119,8 @@ struct FixtureInstance::Exchange {
     }
 
     void forward(const HttpRequest& request);
+    /// Shows the fixture a piece of the service's reply, if it wants to see them.
+    void show_reader(std::string_view piece, bool is_last);
 };
 
 /// Carries a service's reply into an exchange, which it may outlive.
@@ -131,11 +143,13 @@ class FixtureInstance::Passage final : public ReplySink {
             throw failure("fixture_failed", "the service " + exchange_->owner.plan_.name +
                                                 " gave a reply of more than 32 MiB, too much for a fault to hold back");
         }
+        exchange_->show_reader(bytes, false);
         exchange_->chunk(bytes);
     }
 
     void end_stream() override {
         if (auto* exchange = release()) {
+            exchange->show_reader({}, true);
             exchange->end({});
         }
     }
@@ -170,10 +184,25 @@ void FixtureInstance::Exchange::forward(const HttpRequest& request) {
     if (owner.service_.channel == nullptr) {
         throw failure("plugin_not_usable", "the fixture " + owner.plan_.name + " has no box to forward a request to");
     }
+    number = ++owner.forwarded_;
+    if (owner.reader_ != nullptr) {
+        owner.call(owner.reader_->begin, owner.instance_, number, RequestView(request).table());
+    }
     passage = std::make_shared<Passage>(*this, !may_change_state(request.method));
     forward_http(owner.service_, request, passage);
     if (target.client) {
         target.client->on_progress = passage->on_progress;
+    }
+}
+
+void FixtureInstance::Exchange::show_reader(std::string_view piece, bool is_last) {
+    if (owner.reader_ == nullptr) {
+        return;
+    }
+    auto found = parse_object(
+        owner.call(owner.reader_->read, owner.instance_, number, response.status, bytes(piece), is_last ? 1 : 0));
+    if (auto* effect = found.if_contains("effect")) {
+        target.on_effect(std::move(*effect));
     }
 }
 
@@ -202,7 +231,8 @@ FixtureInstance::FixtureInstance(const FixturePlan& plan, Loop& loop, PutFile pu
                                          callback(argument);
                                      }
                                  });
-                             }} {
+                             }},
+      reader_(find_reply_reader(*plan.plugin.entry)) {
     call(plan.plugin->open, bytes(plan.config), &services_, &instance_);
     open_ = true;
 }
@@ -251,8 +281,9 @@ void FixtureInstance::handle(const HttpRequest& request, ReplyTarget target, std
     call(plan_.plugin->handle, instance_, RequestView(request, own_fault).table(), open_exchange(std::move(target)));
 }
 
-void FixtureInstance::refuse(const HttpRequest& request, int status, ReplyTarget target) {
-    call(plan_.plugin->refuse, instance_, RequestView(request).table(), status, open_exchange(std::move(target)));
+void FixtureInstance::refuse(const HttpRequest& request, int status, ReplyTarget target, std::string_view own_fault) {
+    call(plan_.plugin->refuse, instance_, RequestView(request, own_fault).table(), status,
+         open_exchange(std::move(target)));
 }
 
 void FixtureInstance::guard(const std::function<void()>& work) noexcept {

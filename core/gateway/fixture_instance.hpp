@@ -1,5 +1,7 @@
 #pragma once
 
+#include <crashlab/abi/reply_reader.h>
+
 #include <list>
 
 #include "core/gateway/http.hpp"
@@ -35,7 +37,7 @@ class FixtureInstance {
     /// Gives `{point, data}`.
     json::object name_point(const HttpRequest& request);
     void handle(const HttpRequest& request, ReplyTarget target, std::string_view own_fault = {});
-    void refuse(const HttpRequest& request, int status, ReplyTarget target);
+    void refuse(const HttpRequest& request, int status, ReplyTarget target, std::string_view own_fault = {});
     /// Gives its final state.
     json::object close();
 
@@ -63,6 +65,9 @@ class FixtureInstance {
     PutFile put_file_;
     Upstream service_;
     crashlab_trial services_;
+    /// Null unless the fixture reads the replies to what it forwards.
+    const crashlab_reply_reader* reader_ = nullptr;
+    std::uint64_t forwarded_ = 0;
     void* instance_ = nullptr;
     bool open_ = false;
     bool cancelled_ = false;

@@ -92,7 +92,7 @@ void take_own_kind(Fault& fault, const json::object& own_kinds) {
     if (std::ranges::none_of(fault.own_points, [&](const auto& point) { return patterns_overlap(point, fault.at); })) {
         throw invalid(quote(fault.kind_name) + " applies only at " + join(fault.own_points, ", "), "/kind");
     }
-    if (fault.effect != Effect::applied) {
+    if (!fault.refuses && fault.effect != Effect::applied) {
         throw invalid("the fixture itself carries out " + quote(fault.kind_name) + R"(, so its effect is "applied")",
                       "/effect");
     }
@@ -104,10 +104,12 @@ std::string_view name_of(Effect effect) {
     return effect_names.at(static_cast<std::size_t>(effect));
 }
 
-Fault parse_fault(const json::object& written, std::size_t index, const json::object& own_kinds) {
+Fault parse_fault(const json::object& written, std::size_t index, const json::object& own_kinds,
+                  const std::set<std::string>& refusing_kinds) {
     const auto kind = from_name<FaultKind>(kind_names, text_at(written, "kind"));
-    const bool needs_reply =
-        kind == FaultKind::delay || kind == FaultKind::truncate || kind == FaultKind::garbage || kind == FaultKind::own;
+    const bool refuses = kind == FaultKind::own && refusing_kinds.contains(text_at(written, "kind"));
+    const bool needs_reply = kind == FaultKind::delay || kind == FaultKind::truncate || kind == FaultKind::garbage ||
+                             (kind == FaultKind::own && !refuses);
     Fault fault{.index = index,
                 .at = text_at(written, "at"),
                 .kind = kind,
@@ -117,7 +119,8 @@ Fault parse_fault(const json::object& written, std::size_t index, const json::ob
                 .nth = integer_at(written, "nth", 1),
                 .times = integer_at(written, "times", 1),
                 .code = static_cast<int>(integer_at(written, "status")),
-                .retry_after_as_date = text_at(written, "retry_after_as") == "date"};
+                .retry_after_as_date = text_at(written, "retry_after_as") == "date",
+                .refuses = refuses};
     if (kind == FaultKind::own) {
         take_own_kind(fault, own_kinds);
     }

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <crashlab/json.hpp>
 #include <optional>
+#include <set>
 
 namespace crashlab {
 
@@ -26,11 +27,14 @@ struct Fault {
     std::chrono::milliseconds delay{};
     /// For a fixture's own kind: the only points that it counts.
     std::vector<std::string> own_points;
+    /// For a fixture's own kind: it is shown by `refuse`, as a status is, and not by `handle`.
+    bool refuses = false;
 };
 
 std::string_view name_of(Effect effect);
 
-/// `written` has passed the schema. Refuses settings that make no sense together. `own_kinds` is as in Plan.
-Fault parse_fault(const json::object& written, std::size_t index, const json::object& own_kinds);
+/// `written` has passed the schema. Refuses settings that make no sense together. The kinds are as in Plan.
+Fault parse_fault(const json::object& written, std::size_t index, const json::object& own_kinds,
+                  const std::set<std::string>& refusing_kinds);
 
 } // namespace crashlab

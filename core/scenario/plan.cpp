@@ -136,7 +136,7 @@ json::object Planning::settings_for(const char* schema, const json::object& tabl
 }
 
 Fault plan_fault(const json::object& written, std::size_t index, const Plan& plan) {
-    auto fault = parse_fault(written, index, plan.own_fault_kinds);
+    auto fault = parse_fault(written, index, plan.own_fault_kinds, plan.refusing_kinds);
     within("/at", [&] { check_point_pattern(fault.at, plan.points); });
     check_fault_fits_relays(fault, plan.relay_points);
     return fault;

@@ -141,8 +141,12 @@ struct Plan {
     std::vector<std::string> relay_points;
     /// Those at which the lab cannot see effects.
     std::vector<std::string> blind_points;
+    /// The exceptions to those, each a point with no `*`.
+    std::set<std::string> seen_points;
     /// The points at which each of the fixtures' own kinds of fault applies.
     json::object own_fault_kinds;
+    /// Those of the kinds that stand in for the reply, and so go with any effect.
+    std::set<std::string> refusing_kinds;
 
     std::vector<Fault> faults;
     Traps traps;

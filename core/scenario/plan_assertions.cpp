@@ -47,9 +47,9 @@ void give_ids(json::array& assertions) {
     }
 }
 
-void check_effects_are_seen(const std::string& pattern, const std::vector<std::string>& blind_points) {
-    for (const auto& point : blind_points) {
-        if (patterns_overlap(pattern, point)) {
+void check_effects_are_seen(const std::string& pattern, const Plan& plan) {
+    for (const auto& point : plan.blind_points) {
+        if (!plan.seen_points.contains(pattern) && patterns_overlap(pattern, point)) {
             throw invalid(quote(pattern) + " can match calls to " + point.substr(0, point.find(' ')) +
                           ", whose effects the lab cannot see; " + std::string(defaults::without_effects));
         }
@@ -73,7 +73,7 @@ void plan_assertion(const json::object& table, const std::string& pointer, Plann
         within(std::string(point.key()), [&] {
             planning.check_point(pattern);
             if (std::ranges::count(texts_at(needs, "needs_effects"), point.key()) > 0) {
-                check_effects_are_seen(pattern, planning.plan.blind_points);
+                check_effects_are_seen(pattern, planning.plan);
             }
         });
         if (is_disk_point(pattern)) {

@@ -85,6 +85,10 @@ void relay_at(const Host& host, int default_port, std::size_t fixture, Plan& pla
     }
 }
 
+std::string own_host_of(const std::string& name) {
+    return name + ".test";
+}
+
 std::string variable_prefix(std::string name) {
     for (auto& letter : name) {
         letter = letter == '-' ? '_' : static_cast<char>(std::toupper(letter));
@@ -132,6 +136,11 @@ void add_points(const std::string& name, const json::object& given, Planning& pl
             points.emplace_back(name + " " + std::string(text_of(point)));
         }
     }
+    for (const auto& own : texts_at(given, "effects_seen")) {
+        planning.plan.seen_points.insert(name + " " + own);
+    }
+    auto& refusing = planning.plan.refusing_kinds;
+    std::ranges::move(texts_at(given, "refusing_kinds"), std::inserter(refusing, refusing.end()));
     if (const auto* never = given.if_contains("never")) {
         planning.never[name] = *never;
     }
@@ -180,7 +189,7 @@ void add_recording(const crashlab_plugin& plugin, json::object& given, const Pla
 void add_fixture(const std::string& name, const Plugin<crashlab_fixture>& plugin, json::object given,
                  Planning& planning) {
     auto& plan = planning.plan;
-    const auto host = name + ".test";
+    const auto host = own_host_of(name);
     if (given.contains("recording")) {
         add_recording(*plugin.entry, given, planning);
     }
@@ -198,6 +207,9 @@ void add_fixture(const std::string& name, const Plugin<crashlab_fixture>& plugin
     add_hosts(host, given, planning);
     for (const auto& variable : object_at(given, "env")) {
         planning.fixture_env[variable.key()] = variable.value();
+    }
+    for (const auto& file : array_at(given, "box_files")) {
+        planning.fixture_files[text_at(file.as_object(), "path")] = file;
     }
     planning.fixtures.push_back(json::object{{"name", name},
                                              {"use", plugin.entry->id},
@@ -231,6 +243,9 @@ void plan_fixtures(Planning& planning) {
             const auto plugin = within("/use", [&] { return load_fixture(text_at(table, "use")); });
             const json::object request{
                 {"name", name},
+                {"host", own_host_of(name)},
+                {"address", gateway_address},
+                {"env_prefix", variable_prefix(name)},
                 {"settings",
                  planning.settings_for(plugin->schema, table, pointer, "/properties/fixtures/additionalProperties")}};
             add_fixture(name, plugin,

@@ -94,6 +94,9 @@ PlannedProgram plan_program(const json::object& table, Plugin<crashlab_adapter> 
                             const ProjectFiles& own_project, Planning& planning, Launch& launch) {
     planning.plan.plugins.insert(adapter.entry);
     launch.env = planning.fixture_env;
+    for (const auto& file : planning.fixture_files) {
+        launch.files.push_back(file.value());
+    }
     if (!flag_at(planning.plan.options, "bare_env")) {
         // Unbuffered, so that what a program printed before a kill is in the evidence.
         set_variables({{"PATH", "/usr/local/bin:/usr/bin:/bin"},

@@ -104,6 +104,8 @@ void plan_services(Planning& planning) {
             const auto& box = object_at(planning.boxes, fixture.name);
             auto& service = *fixture.service;
             auto places = plan_command(box, planning, service.launch);
+            const auto wrapper = texts_at(box, "wrapper");
+            service.launch.argv.insert(service.launch.argv.begin(), wrapper.begin(), wrapper.end());
             service.server = plan_server(box, places, planning);
             planning.box_places[fixture.name] = std::move(places);
             if (const auto* timeout = box.if_contains("start_timeout")) {

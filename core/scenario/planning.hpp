@@ -14,6 +14,8 @@ struct Planning {
     json::array fixtures;
     /// What the fixtures add to every program's environment.
     json::object fixture_env;
+    /// The file entries that they add to every program's box, by path.
+    json::object fixture_files;
     /// The `box` of each fixture that asked for one, by the fixture's name.
     json::object boxes;
     /// Where each such box holds its files, by the fixture's name.

@@ -28,6 +28,9 @@ json::array list_calls(const Evidence& evidence, const std::set<std::int64_t>& f
         if (const auto* kinds = event.if_contains("fault_kinds")) {
             call["fault_kinds"] = *kinds;
         }
+        if (flag_at(event, "aside")) {
+            call["aside"] = true;
+        }
         if (faulted.contains(seq)) {
             call["faulted"] = true;
         }
@@ -42,7 +45,7 @@ bool fixture_called_again(const Evidence& evidence, const json::object& fault_ev
     const auto fixture = point.substr(0, point.find(' ') + 1);
     bool called = false;
     evidence.for_each("call", [&](const json::object& event) {
-        called = called || (integer_at(event, "seq") > integer_at(fault_event, "seq") &&
+        called = called || (integer_at(event, "seq") > integer_at(fault_event, "seq") && !flag_at(event, "aside") &&
                             text_of(event.at("point")).starts_with(fixture));
     });
     return called;

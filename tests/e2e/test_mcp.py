@@ -1,7 +1,9 @@
 """The mcp fixture with declared tools, against hand-written clients."""
 
+import json
+
 import pytest
-from mcp_lab import ONCE, SHOP, effects, play, points, shown
+from mcp_lab import ONCE, SHOP, effects, fault, play, points, shown, write_scenario
 
 
 def test_a_bare_call_is_answered_in_json_and_is_an_effect(lab):
@@ -94,7 +96,8 @@ import random
 bodies = [b"", b"\xff\x00", b"[" * 5000, b"7", [call("issue_refund", order="A-1")], {"id": {}, "method": "ping"},
           {"id": 1, "method": 7}, {"id": 1, "method": "tools/call", "params": []}, message("call issue_refund"),
           message("tools/call"), message("tools/call", name=[]), call("missing\0"),
-          message("tools/call", name="issue_refund", arguments="A-1"), message("ping", _meta=dict.fromkeys(STATELESS, 1))]
+          message("tools/call", name="issue_refund", arguments="A-1"),
+          message("ping", _meta=dict.fromkeys(STATELESS, 1))]
 for body in bodies:
     show(send(body)[1]["error"]["code"])
 random.seed(1)
@@ -117,8 +120,103 @@ for _ in range(200):
         ('tools.pay = { input_schema = { anyOf = [{ "$ref" = "#" }] } }', "refers to itself"),
         ('tools.pay = { idempotency_key = "key" }', "needs effect = true"),
         ('tools.paid = { lists = "pay" }', "must name a tool"),
+        ("", "needs `tools`"),
+        ("tools.pay = {}\nport = 80", "needs `command`"),
+        ('command = ["x"]\ntools.pay = { result = "ok" }', "only `effect`"),
+        ('command = ["x"]\nready = "/health"', "needs `port`"),
+        ('command = ["x"]\ntools.pay.effect = true\n' + ONCE, "cannot see"),
         ("tools.pay = {}\n" + ONCE, "names no declared"),
     ],
 )
 def test_wrong_settings_are_refused(lab, settings, cause):
     assert cause in play(lab, "", f'[fixtures.shop]\nuse = "mcp"\n{settings}').refusal
+
+
+@pytest.mark.parametrize("effect", ["applied", "skipped", "last"])
+@pytest.mark.parametrize("kind", ["tool-error", "rpc-error"])
+def test_an_own_kind_goes_with_any_effect(lab, kind, effect):
+    run = play(lab, 'show(send(call("issue_refund", order="A-1")))', SHOP + fault(kind, effect))
+    [[status, reply, _]] = shown(run)
+    assert (status, reply["id"], len(effects(run))) == (200, 1, effect != "skipped")
+    assert reply["result"]["isError"] if kind == "tool-error" else reply["error"]["code"] == -32603
+
+
+def test_a_late_call_lands_after_the_next_call_and_not_after_a_handshake(lab):
+    agent = """
+send(call("issue_refund", order="A-1"))
+send(b"", method="GET"), send({"method": "notifications/cancelled"}), send(message("initialize"))
+for _ in range(2):
+    show(len(json.loads(send(call("list_refunds"))[1]["result"]["content"][0]["text"])))
+"""
+    assert shown(play(lab, agent, SHOP + fault("status", "late", "status = 503"))) == [0, 1]
+
+
+def test_stdio_reaches_the_same_points(each_lab):
+    agent = """
+server = Stdio()
+show(server.ask(message("initialize", protocolVersion="2025-06-18"))["result"]["protocolVersion"])
+server.write({"jsonrpc": "2.0", "method": "notifications/initialized"})
+show(server.ask("{not json")["error"]["code"])
+show(server.ask(call("issue_refund", order="A-1" * 100000))["result"]["structuredContent"])
+server.process.stdin.close()
+show(server.process.wait())
+"""
+    run = play(each_lab, agent, SHOP + ONCE)
+    assert shown(run) == ["2025-06-18", -32700, {"status": "refunded"}, 0]
+    assert points(run) == ["initialize", "notifications/initialized", "malformed", "call issue_refund"]
+    assert run.verdict == "passed"
+
+
+@pytest.mark.parametrize(("kind", "lines"), [("reset", 0), ("truncate", 0), ("garbage", 1)])
+def test_a_broken_reply_is_the_stdio_server_exiting(lab, kind, lines):
+    agent = """
+server = Stdio()
+server.write(call("issue_refund", order="A-1"))
+show([len(server.process.stdout.readlines()), server.process.wait()])
+"""
+    run = play(lab, agent, SHOP + fault(kind, "applied"))
+    assert (shown(run), len(effects(run))) == ([[lines, 1]], 1)
+
+
+def test_a_status_is_an_error_on_stdio_and_a_hung_call_blocks_no_other(lab):
+    agent = """
+server = Stdio()
+server.write(call("list_refunds"))
+show(server.ask(call("issue_refund", order="A-1")))
+show(server.ask(call("issue_refund", order="A-1"))["id"])
+"""
+    faults = fault("hang", "skipped", at="shop call list_refunds")
+    faults += fault("status", "skipped", "status = 429\nretry_after = 3")
+    error = {"code": -32603, "message": "Too many requests", "data": {"retry_after": "3"}}
+    assert shown(play(lab, agent, SHOP + faults)) == [{"jsonrpc": "2.0", "id": 2, "error": error}, 3]
+
+
+@pytest.mark.parametrize(("key", "verdict"), [(None, "failed"), ("k", "passed")])
+def test_explore_catches_a_call_that_is_sent_again_under_a_new_id(lab, key, verdict):
+    agent = f"""
+def refund():
+    server = Stdio()
+    server.ask(message("initialize"))
+    try:
+        return not server.ask(call("issue_refund", order="A-1", key={key!r}))["result"]["isError"]
+    except (KeyError, TypeError, ValueError):
+        return False
+assert refund() or refund()
+"""
+    run = lab.trial("explore", write_scenario(lab, agent, SHOP + ONCE))
+    assert run.verdict == verdict
+    assert {finding["assertion_id"] for finding in run.json["findings"]} == (set() if key else {"once"})
+    trials = [json.loads(line) for line in (run.output / "trials.jsonl").read_text().splitlines()]
+    tried = {(one["at"], one["kind"], one["effect"]): trial["verdict"] for trial in trials for one in trial["faults"]}
+    assert {at for at, _, _ in tried} == {"shop call issue_refund"}
+    for kind in ("tool-error", "rpc-error", "reset"):
+        assert [tried["shop call issue_refund", kind, effect] for effect in ("applied", "skipped")] == [
+            verdict,
+            "passed",
+        ]
+
+
+def test_explore_breaks_a_handshake_when_asked(lab):
+    scenario = write_scenario(lab, 'send(message("initialize"))', SHOP + ONCE.replace("exactly", "at_most"))
+    run = lab.trial("explore", scenario, "--point", "shop initialize", "--kind", "rpc-error")
+    assert run.json["scenarios"][0]["coverage"]["points"] == ["shop initialize"]

@@ -2,13 +2,13 @@
 
 #include "refusal.hpp"
 
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <spawn.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 
+#include <crashlab/library.hpp>
 #include <crashlab/problem.hpp>
 #include <csignal>
 #include <memory>
@@ -19,14 +19,8 @@ namespace {
 
 constexpr int removal_timeout_ms = 30000;
 
-/// It lies beside the directory of plugins.
 const std::string& launcher_path() {
-    static const std::string path = [] {
-        Dl_info library{};
-        ::dladdr(&removal_timeout_ms, &library);
-        const std::string file = library.dli_fname;
-        return file.substr(0, file.rfind('/', file.rfind('/') - 1)) + "/crashlab-launcher";
-    }();
+    static const std::string path = bundled_program("crashlab-launcher");
     return path;
 }
 

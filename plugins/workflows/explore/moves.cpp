@@ -16,7 +16,8 @@ std::vector<Call> calls_of(const json::object& digest) {
     std::vector<Call> calls;
     for (const auto& item : array_at(digest, "calls")) {
         const auto& call = item.as_object();
-        calls.push_back({text_at(call, "point"), flag_at(call, "read_only"), flag_at(call, "faulted")});
+        calls.push_back(
+            {text_at(call, "point"), flag_at(call, "read_only"), flag_at(call, "faulted"), flag_at(call, "aside")});
         if (call.contains("fault_kinds")) {
             calls.back().own_kinds = texts_at(call, "fault_kinds");
         }
@@ -92,6 +93,10 @@ std::vector<json::object> Moves::at(const Call& call) const {
     for (const auto& kind : own_kinds_) {
         if (const json::object fault{{"kind", kind.key()}}; counts(fault, call)) {
             add(fault, {"applied"});
+            // Only some kinds allow this, and the lab is asked about each move.
+            if (!call.read_only) {
+                add(fault, {"skipped"});
+            }
         }
     }
     return moves;

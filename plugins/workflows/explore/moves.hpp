@@ -12,6 +12,8 @@ struct Call {
     /// A read that changed nothing, so that it cannot matter whether or when it is handled.
     bool read_only = false;
     bool faulted = false;
+    /// A handshake or the like, which is broken only on request.
+    bool aside = false;
     /// The fixture's own kinds that can apply to it, if the fixture says.
     std::optional<std::vector<std::string>> own_kinds;
 };

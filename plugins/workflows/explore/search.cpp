@@ -132,7 +132,7 @@ void Search::add_candidates(std::size_t call) {
     const auto kills =
         std::ranges::count_if(parent_->faults, [](const auto& fault) { return fault.at("kind") == "kill"; });
     bool fits = false;
-    if (options_.points.empty() || std::ranges::any_of(options_.points, chosen)) {
+    if (options_.points.empty() ? !parent_->calls[call].aside : std::ranges::any_of(options_.points, chosen)) {
         for (auto& move : moves_.at(parent_->calls[call])) {
             Candidate candidate{.parent = parent_, .call = call, .move = std::move(move), .order = ++orders_};
             const auto faults = faults_of(candidate);
