@@ -75,11 +75,12 @@ show([question["method"], answer["id"], answer["result"]["structuredContent"]["r
     [
         ('s = Stdio()\ns.write(call("issue_refund", order="ignored"))\ns.ask(call("count"))', "", "never answered"),
         ('send(message("tools/list"))', "tools.isue_refund.effect = true\n", "lists no such tool"),
+        (f'send({REFUND})\nsend(call("count"))', "tools.cont.effect = true\n", "nothing shows"),
     ],
 )
 def test_effects_that_may_have_been_missed_are_no_pass(lab, agent, more, cause):
     run = play(lab, agent, OWN + more + '[limits]\ntimeout = "2s"\n' + ONCE.replace("exactly", "at_most"))
-    assert run.verdict == "error"
+    assert run.verdict == "inconclusive"
     assert cause in run.facts["judgement"]["reason"]["message"]
 
 

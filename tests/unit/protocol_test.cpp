@@ -66,9 +66,12 @@ TEST_CASE("frames survive being cut anywhere") {
 TEST_CASE("a wrong header is refused before its body arrives") {
     constexpr auto data = static_cast<std::uint32_t>(Op::data);
     constexpr std::uint32_t largest = max_part_size;
-    for (const FrameHeader header : {FrameHeader{0, 1, 0, 0}, FrameHeader{UINT32_MAX, 1, 0, 0},
-                                     FrameHeader{data, 1, largest + 1, 0}, FrameHeader{data, 1, 0, largest + 1},
-                                     FrameHeader{data, 1, UINT32_MAX, UINT32_MAX}}) {
+    const std::vector<FrameHeader> headers{{0, 1, 0, 0},
+                                           {UINT32_MAX, 1, 0, 0},
+                                           {data, 1, largest + 1, 0},
+                                           {data, 1, 0, largest + 1},
+                                           {data, 1, UINT32_MAX, UINT32_MAX}};
+    for (const auto& header : headers) {
         FrameDecoder decoder;
         CHECK_THROWS(first_frame(decoder, raw_frame(header)));
     }
