@@ -20,7 +20,7 @@ constexpr int status_ok = 200;
 /// One question. Trials that ask the same at the same time share it, so they all hear one answer.
 struct Call {
     json::object question;
-    crashlab_reply_reader reader = nullptr;
+    crashlab_live_reader reader = nullptr;
 
     std::mutex mutex;
     std::string received;
@@ -295,7 +295,7 @@ void add_live_spending(json::object& summary) {
 const crashlab_live* live_table() {
     static constexpr crashlab_live table{
         sizeof(crashlab_live),
-        [](crashlab_bytes question, crashlab_reply_reader reader, void** handle, crashlab_sink sink) {
+        [](crashlab_bytes question, crashlab_live_reader reader, void** handle, crashlab_sink sink) {
             return answer(sink, [&] {
                 auto call = std::make_shared<Call>();
                 call->question = parse_object(view(question));

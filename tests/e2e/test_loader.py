@@ -59,3 +59,10 @@ def test_a_broken_plugin_is_an_error_that_names_the_cause(lab, old, new, cause):
     run = run_with(lab, SOURCE.replace(old, new))
     assert run.code == 2
     assert cause in run.stdout + run.stderr
+
+
+def test_the_abi_headers_compile_together_as_c():
+    include = REPOSITORY / "sdk/include"
+    source = "".join(f'#include "{path}"\n' for path in sorted(include.glob("crashlab/abi/*.h")))
+    strict_c = ["cc", "-std=c11", "-pedantic", "-Werror", "-fsyntax-only", "-I", include, "-xc", "-"]
+    assert subprocess.run(strict_c, input=source, text=True, check=False).returncode == 0

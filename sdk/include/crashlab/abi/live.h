@@ -9,13 +9,13 @@
 
 /* Turns the whole body of a reply into {tokens?, reply}, or refuses it. `path` is the question's. Called from any
  * thread, perhaps after the fixture that asked was closed. */
-typedef crashlab_status (*crashlab_reply_reader)(crashlab_bytes path, crashlab_bytes body, crashlab_sink result);
+typedef crashlab_status (*crashlab_live_reader)(crashlab_bytes path, crashlab_bytes body, crashlab_sink result);
 
 /* Valid for the life of the process. No call blocks, and a handle is used by one thread at a time. */
 typedef struct crashlab_live {
     uint32_t size;
     /* Looks the question up, and else sends it, if it may. Gives a handle, for which `release` is owed. */
-    crashlab_status (*ask)(crashlab_bytes question, crashlab_reply_reader reader, void** handle, crashlab_sink problem);
+    crashlab_status (*ask)(crashlab_bytes question, crashlab_live_reader reader, void** handle, crashlab_sink problem);
     /* Gives the bytes that the upstream has sent since the last call, if the reply is still on its way. */
     crashlab_status (*read)(void* handle, crashlab_sink result);
     /* Gives {} while the reply is on its way, then {reply, live}, {missed}, {capped} or {failed}. */
