@@ -3,10 +3,11 @@
 import itertools
 import shlex
 
-from measure import Result, interleaved_medians, peak_megabytes
+from measure import PLAIN_SANDBOX, Result, interleaved_medians, peak_megabytes
 
-# Only what Python needs: binding all of / would slow bwrap down, and flatter us.
-SANDBOX = shlex.split(
+PYTHON = ["/usr/bin/python3", "-I", "-S", "-c", "pass"]
+# Where the host has many mounts, this is the faster of the two.
+SMALL_SANDBOX = shlex.split(
     "/usr/bin/bwrap --unshare-all --ro-bind /usr /usr --symlink usr/lib /lib --symlink usr/lib64 /lib64"
     " --proc /proc --dev /dev"
 )
@@ -18,6 +19,9 @@ def run(program, scratch):
     def trial():
         return [program, "test", "builtin:protected-file-write", "--output", scratch / str(next(numbers))]
 
-    lab, bare = interleaved_medians(trial, lambda: [*SANDBOX, "/usr/bin/python3", "-I", "-S", "-c", "pass"])
-    yield Result(f"median time, crashlab {lab:.1f} ms against bwrap {bare:.1f} ms", lab / bare, 2, "x")
+    lab, *bare = interleaved_medians(trial, lambda: [*PLAIN_SANDBOX, *PYTHON], lambda: [*SMALL_SANDBOX, *PYTHON])
+    for shown, theirs in zip(["/", "/usr"], bare, strict=True):
+        yield Result(
+            f"median time, crashlab {lab:.1f} ms against bwrap of {shown} {theirs:.1f} ms", lab / theirs, 2, "x"
+        )
     yield Result("peak memory of the largest process", max(peak_megabytes(trial()) for _ in range(5)), 25, " MB")

@@ -7,6 +7,9 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+# The least that runs a program in a box. It makes no /proc, /dev or place to write.
+PLAIN_SANDBOX = ["/usr/bin/bwrap", "--unshare-all", "--ro-bind", "/", "/"]
+
 
 @dataclass
 class Result:
@@ -26,10 +29,10 @@ class Result:
         return f"{self.label}: {self.value:.2f}{self.unit} (target {self.target:g}{self.unit}: {verdict})"
 
 
-def milliseconds(argv):
-    """Times one whole process, which must succeed."""
+def milliseconds(argv, check=True):
+    """Times one whole process, which must succeed unless `check` is false."""
     started = time.perf_counter()
-    subprocess.run(argv, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, check=True)
+    subprocess.run(argv, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, check=check)
     return (time.perf_counter() - started) * 1000
 
 
@@ -39,11 +42,11 @@ def interleaved_medians(*commands, rounds=100, warm_up=5):
     return [statistics.median(column) for column in zip(*table[warm_up:], strict=True)]
 
 
-def peak_megabytes(argv):
+def peak_megabytes(argv, check=True):
     """The most that was resident in the process or in any that it waited for, so an upper bound on its own.
 
     Asking the kernel from here would count this interpreter's memory, which a child has until it executes.
     """
     with tempfile.NamedTemporaryFile() as report:
-        milliseconds(["/usr/bin/time", "--format=%M", f"--output={report.name}", *argv])
+        milliseconds(["/usr/bin/time", "--quiet", "--format=%M", f"--output={report.name}", *argv], check)
         return int(Path(report.name).read_text()) * 1024 / 1e6
