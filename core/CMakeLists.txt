@@ -6,7 +6,7 @@ find_package(CLI11 REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS base/*.cpp evidence/*.cpp gateway/*.cpp loader/*.cpp scenario/*.cpp
     suite/*.cpp trial/*.cpp)
-add_library(crashlab-core STATIC ${sources})
+add_library(crashlab-core STATIC ${sources} guest/proc.cpp)
 target_include_directories(crashlab-core PUBLIC ${PROJECT_SOURCE_DIR})
 target_compile_definitions(crashlab-core PUBLIC CRASHLAB_VERSION="${PROJECT_VERSION}")
 target_link_libraries(crashlab-core

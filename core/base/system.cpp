@@ -1,7 +1,6 @@
 #include "core/base/system.hpp"
 
 #include <fcntl.h>
-#include <sched.h>
 #include <sys/random.h>
 #include <sys/stat.h>
 
@@ -84,12 +83,6 @@ std::string timestamp() {
     std::array<char, 32> seconds{};
     const auto length = std::strftime(seconds.data(), seconds.size(), "%FT%T.", &parts);
     return std::string(seconds.data(), length) + std::to_string(1'000'000 + now.tv_nsec / 1000).substr(1) + "Z";
-}
-
-unsigned available_cores() {
-    cpu_set_t cores;
-    checked(::sched_getaffinity(0, sizeof cores, &cores), "sched_getaffinity");
-    return static_cast<unsigned>(CPU_COUNT(&cores));
 }
 
 void log_line(std::int32_t level, std::string_view text) {

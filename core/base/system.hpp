@@ -27,7 +27,6 @@ std::string to_hex(std::string_view bytes);
 std::string random_hex(std::size_t digits);
 /// RFC 3339 in UTC, to the microsecond.
 std::string timestamp();
-unsigned available_cores();
 
 /// Writes one escaped line to stderr. Debug lines need CRASHLAB_DEBUG.
 void log_line(std::int32_t level, std::string_view text);

@@ -125,6 +125,17 @@ bool Limits::check_after_exit(long peak_resident_kib) {
     return std::max(peak_resident_kib * 1024 - gauge_.peak_file_backed(), lasting_bytes()) > memory_;
 }
 
+std::int64_t Limits::peak_memory() const {
+    for (const char* path : {"/sys/fs/cgroup/memory.peak", "/sys/fs/cgroup/memory/memory.max_usage_in_bytes"}) {
+        if (const auto text = kernel_text(path)) {
+            return leading_number(*text);
+        }
+    }
+    rusage reaped{};
+    ::getrusage(RUSAGE_CHILDREN, &reaped);
+    return std::max(peak_sampled_, reaped.ru_maxrss * 1024 + lasting_bytes());
+}
+
 bool Limits::cgroup_has_killed() {
     if (oom_events_path_.empty()) {
         return false;
@@ -134,7 +145,9 @@ bool Limits::cgroup_has_killed() {
 }
 
 bool Limits::is_over_memory(const std::vector<int>& processes) {
-    if (gauge_.upper_bound(processes) <= memory_ || gauge_.exact(processes) <= memory_) {
+    const auto at_most = gauge_.upper_bound(processes);
+    peak_sampled_ = std::max(peak_sampled_, at_most);
+    if (at_most <= memory_ || gauge_.exact(processes) <= memory_) {
         return false;
     }
     // Shares of a page shift as processes fork and exit, so only a count of a still tree is trusted.

@@ -33,6 +33,8 @@ class Limits {
     /// Each gives whether the tree has gone over its memory.
     bool check_if_due();
     bool check_after_exit(long peak_resident_kib);
+    /// An estimate, on the high side, of the most that the box has held.
+    [[nodiscard]] std::int64_t peak_memory() const;
 
   private:
     using Clock = std::chrono::steady_clock;
@@ -52,6 +54,7 @@ class Limits {
     /// Zero unless it is sampled.
     std::int64_t memory_ = 0;
     MemoryGauge gauge_;
+    std::int64_t peak_sampled_ = 0;
 
     /// Zero unless it is sampled.
     double cpus_ = 0;

@@ -39,6 +39,8 @@ enum class Op : std::uint32_t {
     listen,
     /// Connects to the box's own loopback. {port} -> {}; the id then names a stream.
     dial,
+    /// What the box has used so far. {} -> {cpu_us, peak_memory: bytes}
+    usage,
 
     // From the lab, with no answer.
 

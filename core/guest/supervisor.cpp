@@ -155,6 +155,9 @@ class Supervisor {
         case Op::listen:
             listeners_.listen(frame.id, text_at(frame.fields, "address"), port_of(frame), flag_at(frame.fields, "udp"));
             return json::object();
+        case Op::usage:
+            return json::object{{"cpu_us", (cpu_time(list_processes()) + own_cpu_time()).count()},
+                                {"peak_memory", limits_.peak_memory()}};
         case Op::dial:
             streams_.dial(frame.id, port_of(frame));
             return std::nullopt;

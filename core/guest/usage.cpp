@@ -12,6 +12,7 @@
 #include <sys/vfs.h>
 
 #include <crashlab/text.hpp>
+#include <ctime>
 #include <memory>
 
 namespace crashlab::guest {
@@ -117,6 +118,11 @@ std::chrono::microseconds cpu_time(const std::vector<int>& processes) {
     return microseconds(seconds(ticks)) / ::sysconf(_SC_CLK_TCK) +
            seconds(reaped.ru_utime.tv_sec + reaped.ru_stime.tv_sec) +
            microseconds(reaped.ru_utime.tv_usec + reaped.ru_stime.tv_usec);
+}
+
+std::chrono::microseconds own_cpu_time() {
+    static_assert(CLOCKS_PER_SEC == std::micro::den);
+    return std::chrono::microseconds(std::clock());
 }
 
 std::int64_t lasting_bytes() {

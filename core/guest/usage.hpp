@@ -14,6 +14,7 @@ std::vector<int> list_processes();
 
 /// The time used by these processes and by all that have been waited for.
 std::chrono::microseconds cpu_time(const std::vector<int>& processes);
+std::chrono::microseconds own_cpu_time();
 
 /// Memory that needs no process to hold it: tmpfs files and System V segments.
 std::int64_t lasting_bytes();

@@ -22,9 +22,9 @@ class Arrivals {
         signal_.notify_one();
     }
 
-    std::vector<const void*> wait() {
+    std::vector<const void*> wait(Pacer::Clock::time_point deadline) {
         std::unique_lock lock(mutex_);
-        signal_.wait(lock, [this] { return !arrived_.empty(); });
+        signal_.wait_until(lock, deadline, [this] { return !arrived_.empty(); });
         return std::exchange(arrived_, {});
     }
 
@@ -49,53 +49,130 @@ void overrule(json::object& digest, const json::object& judgement) {
 
 /// One trial, from its launch until its digest is in the journal.
 struct Run::Flight {
+    explicit Flight(Job given) : job(std::move(given)) {}
+
     Job job;
     json::object digest;
     /// Empty for a trial that an earlier command ran.
     std::optional<Ledger> ledger;
     bool recalled = false;
+    /// Only if it is paced.
+    std::optional<Berth> berth;
+    /// Set if what came of it is not to be recorded: how to run it again.
+    std::optional<Company> again;
     std::jthread thread;
 };
 
-Run::Run(const OutputDirectory& directory, std::size_t jobs, Observer observer)
-    : directory_(directory), journal_(directory), pacer_(jobs), observer_(std::move(observer)) {
-    fs::create_directory(path() / "trials", path());
-}
+/// Takes jobs from one source through waiting, running and landing.
+class Run::Batch {
+  public:
+    Batch(Run& run, const BatchSource& source) : run_(run), source_(source), pacer_(run.pacer_) {}
+    Batch(const Batch&) = delete;
+    Batch& operator=(const Batch&) = delete;
 
-bool Run::run_batch(const BatchSource& source) {
-    Arrivals arrivals;
-    std::list<Flight> flights;
-    while (true) {
-        while (!interrupted() && pacer_.admits(flights.size())) {
-            auto job = source.next();
-            if (!job) {
-                break;
-            }
-            auto& flight = flights.emplace_back(Flight{std::move(*job)});
-            launch(flight);
-            if (flight.recalled) {
-                land(flight, source);
-                flights.pop_back();
-            } else {
-                flight.thread = std::jthread([this, &flight, &arrivals] {
-                    fly(flight);
-                    arrivals.add(&flight);
-                });
+    /// Trials are still running here only if an exception is passing.
+    ~Batch() {
+        for (auto& flight : running_) {
+            if (flight.berth) {
+                flight.berth->crowding.withdrawal.request_stop();
+                flight.thread = {};
+                pacer_->release(*flight.berth, false);
             }
         }
-        if (flights.empty()) {
-            return !interrupted();
+    }
+
+    void run() {
+        while (true) {
+            const auto next_tick = pacer_ ? pacer_->tick() : Pacer::Clock::time_point::max();
+            while (!interrupted() && start_next()) {
+            }
+            if (running_.empty()) {
+                return;
+            }
+            for (const auto* arrived : arrivals_.wait(next_tick)) {
+                finish(std::ranges::find(running_, arrived, [](const Flight& one) -> const void* { return &one; }));
+            }
         }
-        for (const auto* arrived : arrivals.wait()) {
-            const auto flight =
-                std::ranges::find(flights, arrived, [](const Flight& one) -> const void* { return &one; });
-            land(*flight, source);
-            flights.erase(flight);
+    }
+
+  private:
+    using Flights = std::list<Flight>;
+
+    /// False if there is no job, or no room for it.
+    bool start_next() {
+        if (pacer_ ? !pacer_->has_room() : running_.size() >= run_.jobs_) {
+            return false;
         }
+        if (waiting_.empty()) {
+            return take_job();
+        }
+        auto& flight = waiting_.front();
+        if (pacer_ && !pacer_->admit(*flight.berth)) {
+            return false;
+        }
+        running_.splice(running_.end(), waiting_, waiting_.begin());
+        flight.thread = std::jthread([this, &flight] {
+            run_.fly(flight);
+            arrivals_.add(&flight);
+        });
+        return true;
+    }
+
+    bool take_job() {
+        auto job = source_.next();
+        if (!job) {
+            return false;
+        }
+        auto& flight = waiting_.emplace_back(std::move(*job));
+        run_.identify(flight);
+        if (flight.recalled) {
+            run_.land(flight, source_);
+            waiting_.pop_back();
+        } else if (pacer_) {
+            const bool confirms = flight.job.request.at("purpose") == "confirm";
+            flight.berth.emplace(flight.job.subject->appetite, confirms ? Company::one_per_core : Company::any);
+        }
+        return true;
+    }
+
+    void finish(Flights::iterator flight) {
+        Flights finished;
+        finished.splice(finished.end(), running_, flight);
+        if (pacer_) {
+            pacer_->release(*flight->berth, flight->again.has_value());
+        }
+        if (const auto company = std::exchange(flight->again, std::nullopt)) {
+            log_line(CRASHLAB_LOG_DEBUG, "trial " + json::serialize(flight->digest.at("trial")) +
+                                             " was short of CPU or memory, and will be run again");
+            flight->berth.emplace(flight->job.subject->appetite, *company);
+            waiting_.splice(waiting_.end(), finished);
+        } else {
+            run_.land(*flight, source_);
+        }
+    }
+
+    Run& run_;
+    const BatchSource& source_;
+    std::optional<Pacer>& pacer_;
+    Arrivals arrivals_;
+    Flights waiting_;
+    Flights running_;
+};
+
+Run::Run(const OutputDirectory& directory, std::size_t jobs, Observer observer)
+    : directory_(directory), journal_(directory), jobs_(jobs), observer_(std::move(observer)) {
+    fs::create_directory(path() / "trials", path());
+    if (jobs == 0) {
+        pacer_.emplace();
     }
 }
 
-void Run::launch(Flight& flight) {
+bool Run::run_batch(const BatchSource& source) {
+    Batch(*this, source).run();
+    return !interrupted();
+}
+
+void Run::identify(Flight& flight) {
     const auto& request = flight.job.request;
     const auto& plan = flight.job.subject->scenario.plan;
     const auto name = text_at(plan.record, "source");
@@ -123,16 +200,22 @@ void Run::fly(Flight& flight) noexcept {
     const auto& faults = array_at(request, "faults");
     const auto purpose = text_at(request, "purpose");
     auto& subject = *flight.job.subject;
+    auto* crowding = flight.berth ? &flight.berth->crowding : nullptr;
     try {
         if (purpose == "test") {
-            flight.ledger = subject.runner.run(subject.scenario.plan);
+            flight.ledger = subject.runner.run(subject.scenario.plan, crowding);
         } else {
             auto plan = with_faults(subject.scenario, faults);
             // A finding is confirmed just as `test` would run it.
             if (purpose != "confirm") {
                 plan.traps.disk.insert("disk *");
             }
-            flight.ledger = subject.runner.run(plan);
+            flight.ledger = subject.runner.run(plan, crowding);
+        }
+        flight.again = flight.berth ? flight.berth->doubt(*flight.ledger) : std::nullopt;
+        if (flight.again) {
+            flight.ledger.reset();
+            return;
         }
         for (auto& member :
              digest_of(*flight.ledger, faults.size(), flag_at(request, "calls"), subject.scenario.plan.blind_points)) {

@@ -9,10 +9,12 @@ namespace crashlab {
 
 /// A scenario whose trials are under way. The snapshot of its files goes with the last of them.
 struct Subject {
-    Subject(const Scenario& tested, const TrialOptions& options) : scenario(tested), runner(tested.plan, options) {}
+    Subject(const Scenario& tested, const TrialOptions& options)
+        : scenario(tested), runner(tested.plan, options), appetite(tested.plan) {}
 
     const Scenario& scenario;
     Runner runner;
+    Appetite appetite;
 };
 
 struct Job {
@@ -34,6 +36,7 @@ class Run {
     /// Told of each finished trial, and of how many more its source expects.
     using Observer = std::function<void(const json::object& digest, std::size_t remaining)>;
 
+    /// With 0 jobs, a pacer chooses how many.
     Run(const OutputDirectory& directory, std::size_t jobs, Observer observer);
 
     /// False if it was interrupted before the source ran out.
@@ -43,15 +46,17 @@ class Run {
 
   private:
     struct Flight;
+    class Batch;
 
-    void launch(Flight& flight);
+    void identify(Flight& flight);
     void fly(Flight& flight) noexcept;
     void store(Flight& flight) const;
     void land(Flight& flight, const BatchSource& source);
 
     const OutputDirectory& directory_;
     Journal journal_;
-    Pacer pacer_;
+    std::size_t jobs_;
+    std::optional<Pacer> pacer_;
     Observer observer_;
     /// The evidence that a workflow may yet drop, by trial.
     std::map<std::int64_t, fs::path> droppable_;

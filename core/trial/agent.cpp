@@ -49,7 +49,7 @@ void Agent::run() {
         if (driver_ && !driver_started_) {
             start_driver_when_ready();
         }
-        if (!scene_.loop.run_until([&] { return ended() || driver_ended(); }, deadline_)) {
+        if (!ends_in_time([&] { return ended() || driver_ended(); })) {
             scene_.exceed("time");
             channel_.await(ended);
         }
@@ -62,6 +62,15 @@ void Agent::run() {
     }
 }
 
+bool Agent::ends_in_time(const std::function<bool()>& ended) {
+    const auto wait_until = [&](Loop::Clock::time_point deadline) { return scene_.loop.run_until(ended, deadline); };
+    if (wait_until(deadline_)) {
+        return true;
+    }
+    scene_.weigh_timeout(scene_.plan.limits.timeout, wait_until);
+    return false;
+}
+
 void Agent::start() {
     output_.last_start = output_.out.size();
     scene_.record("start", {{"start", ++scene_.starts}});
@@ -69,7 +78,12 @@ void Agent::start() {
 }
 
 void Agent::start_driver_when_ready() {
-    if (const auto obstacle = prober_.await_ready([this] { return !process_.running(); }, deadline_)) {
+    const auto ended = [this] { return !process_.running(); };
+    if (const auto obstacle = prober_.await_ready(ended, deadline_)) {
+        if (!ended()) {
+            scene_.weigh_timeout(scene_.plan.limits.timeout,
+                                 [&](auto deadline) { return !prober_.await_ready(ended, deadline) || ended(); });
+        }
         trouble_ = "never got ready: " + *obstacle;
         return;
     }
@@ -87,7 +101,7 @@ void Agent::end_driver() {
     const auto ended = [this] { return driver_ended(); };
     if (process_.exited_cleanly()) {
         // A worker may finish its queue and go, while the driver has yet to look at the results.
-        if (!scene_.loop.run_until([&] { return ended() || !scene_.exceeded.empty(); }, deadline_)) {
+        if (!ends_in_time([&] { return ended() || !scene_.exceeded.empty(); })) {
             scene_.exceed("time");
         }
     } else if (!process_.stopped() && scene_.starts > scene_.plan.restarts) {

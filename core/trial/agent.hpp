@@ -26,6 +26,7 @@ class Agent {
         std::size_t last_start = 0;
     };
 
+    bool ends_in_time(const std::function<bool()>& ended);
     void start();
     void start_driver_when_ready();
     void end_driver();

@@ -1,9 +1,12 @@
 #include "core/trial/loop.hpp"
 
+#include <sys/eventfd.h>
+
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
+#include <crashlab/descriptor.hpp>
 #include <crashlab/problem.hpp>
 
 #include "core/base/interrupt.hpp"
@@ -11,6 +14,23 @@
 namespace crashlab {
 
 namespace asio = boost::asio;
+
+namespace {
+
+void throw_interrupted() {
+    throw failure("interrupted", "the trial was interrupted");
+}
+
+} // namespace
+
+struct Loop::Stop {
+    Stop(Loop& loop, const std::stop_token& token)
+        : watch(loop, event.get()), on_request(token, [this] { ::eventfd_write(event.get(), 1); }) {}
+
+    Descriptor event{checked(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "eventfd")};
+    Watch watch;
+    std::stop_callback<Callback> on_request;
+};
 
 struct Loop::State {
     asio::io_context context{BOOST_ASIO_CONCURRENCY_HINT_UNSAFE};
@@ -45,10 +65,15 @@ void Loop::Watch::when_writable(Callback callback) {
 }
 
 Loop::Loop() : state_(std::make_unique<State>()), interrupt_(*this, interrupt_descriptor()) {
-    interrupt_.when_readable([] { throw failure("interrupted", "the trial was interrupted"); });
+    interrupt_.when_readable(throw_interrupted);
 }
 
 Loop::~Loop() = default;
+
+void Loop::stop_with(const std::stop_token& token) {
+    stop_ = std::make_unique<Stop>(*this, token);
+    stop_->watch.when_readable(throw_interrupted);
+}
 
 void Loop::post(Callback callback) {
     asio::post(state_->context, std::move(callback));

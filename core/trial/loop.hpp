@@ -3,6 +3,7 @@
 #include <chrono>
 #include <functional>
 #include <memory>
+#include <stop_token>
 
 namespace crashlab {
 
@@ -34,6 +35,8 @@ class Loop {
     Loop& operator=(const Loop&) = delete;
     ~Loop();
 
+    /// Treats a request to stop, from any thread, as an interrupt.
+    void stop_with(const std::stop_token& token);
     void post(Callback callback);
     void after(std::chrono::milliseconds delay, Callback callback);
 
@@ -42,8 +45,10 @@ class Loop {
 
   private:
     struct State;
+    struct Stop;
     std::unique_ptr<State> state_;
     Watch interrupt_;
+    std::unique_ptr<Stop> stop_;
 };
 
 } // namespace crashlab

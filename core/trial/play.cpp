@@ -28,7 +28,9 @@ class Stage {
   public:
     Stage(Scene& scene, const Cast& cast, Plugin<crashlab_backend> backend)
         : scene_(scene), cast_(cast), backend_(backend), dispatcher_(scene),
-          site_(scene, dispatcher_, backend, cast.agent, "") {}
+          site_(scene, dispatcher_, backend, cast.agent, "") {
+        scene.measure_usage = [this] { return measure_usage(); };
+    }
 
     void run() {
         site_.box.set_up();
@@ -48,6 +50,9 @@ class Stage {
         end_services(dispatcher_.land());
         dispatcher_.close_fixtures();
         readings.take_final();
+        if (scene_.crowding != nullptr) {
+            scene_.crowding->usage = measure_usage();
+        }
     }
 
     /// Removes every box and writes the facts. Throws what broke the trial, if anything did.
@@ -70,6 +75,28 @@ class Stage {
     }
 
   private:
+    Usage measure_usage() {
+        // A paced trial has a thread of its own.
+        timespec own{};
+        ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &own);
+        Usage usage{std::chrono::seconds(own.tv_sec) + std::chrono::microseconds(own.tv_nsec / 1000)};
+        const auto add = [&](Site& site) {
+            const auto used = site.box.channel().call(Op::usage, {});
+            const auto peak = integer_at(used, "peak_memory");
+            usage.cpu += std::chrono::microseconds(integer_at(used, "cpu_us"));
+            usage.memory += peak;
+            usage.filled_a_box = usage.filled_a_box || peak > scene_.plan.limits.memory / 10 * 9;
+        };
+        add(site_);
+        if (driver_site_) {
+            add(*driver_site_);
+        }
+        for (auto& entry : service_sites_) {
+            add(entry.second);
+        }
+        return usage;
+    }
+
     void open_other_boxes() {
         for (const auto& [index, staged] : cast_.services) {
             const auto& fixture = scene_.plan.fixtures[index];

@@ -37,7 +37,7 @@ std::string Runner::inputs_sha256() {
     }
 }
 
-Ledger Runner::run(const Plan& plan) {
+Ledger Runner::run(const Plan& plan, Crowding* crowding) {
     Ledger ledger;
     Redactor redactor(plan.points);
     auto scenario = plan.record;
@@ -55,6 +55,10 @@ Ledger Runner::run(const Plan& plan) {
         } else {
             scenario["inputs_sha256"] = cast().agent.inputs.sha256();
             Scene scene(plan, ledger, redactor);
+            if (crowding != nullptr) {
+                scene.crowding = crowding;
+                scene.loop.stop_with(crowding->withdrawal.get_token());
+            }
             play(scene, cast(), options_.backend);
         }
     } catch (const Problem& problem) {

@@ -50,6 +50,28 @@ void Scene::reject(std::string_view cause, std::string_view from) {
     record("rejected", with_source({{"cause", cause}}, from));
 }
 
+void Scene::weigh_timeout(std::chrono::milliseconds limit,
+                          const std::function<bool(Loop::Clock::time_point)>& wait_until) {
+    if (crowding == nullptr || crowding->contention == 0 || crowding->doubtful_timeout) {
+        return;
+    }
+    using std::chrono::microseconds;
+    // The kernel counts a live process's time in steps of this.
+    microseconds cpu = -std::chrono::milliseconds(10);
+    microseconds throttled{};
+    // With a fair scheduler, each moment on a CPU has cost at most one turn of every task in the queue.
+    const auto newly_lost = [&] {
+        const auto cpu_before = std::exchange(cpu, measure_usage().cpu);
+        const auto throttled_before = std::exchange(throttled, crowding->throttled);
+        return std::chrono::ceil<microseconds>((cpu - cpu_before) * crowding->contention.load()) + throttled -
+               throttled_before;
+    };
+    const auto lost = newly_lost();
+    const auto margin = lost / 2;
+    crowding->doubtful_timeout =
+        lost > limit || wait_until(Loop::Clock::now() + lost + margin) || newly_lost() > margin;
+}
+
 void Scene::exceed(std::string_view limit) {
     if (std::ranges::count(exceeded, limit) == 0) {
         exceeded.emplace_back(limit);

@@ -2,6 +2,7 @@
 
 #include "core/evidence/redactor.hpp"
 #include "core/scenario/plan.hpp"
+#include "core/trial/crowding.hpp"
 #include "core/trial/fault_schedule.hpp"
 #include "core/trial/loop.hpp"
 
@@ -29,6 +30,9 @@ struct Scene {
     void reject(std::string_view cause, std::string_view from);
     /// Marks the trial as over budget, and ends it.
     void exceed(std::string_view limit);
+    /// For when a wait of `limit` has run out. If other trials may have held this one back, waits as long again as
+    /// they can have cost it, to learn whether that was the cause. `wait_until` says if the wait then ended.
+    void weigh_timeout(std::chrono::milliseconds limit, const std::function<bool(Loop::Clock::time_point)>& wait_until);
 
     const Plan& plan;
     Ledger& ledger;
@@ -40,6 +44,9 @@ struct Scene {
     std::vector<std::string> exceeded;
     std::set<std::pair<std::string, std::string>> blocked;
     std::function<void()> kill_agent = [] {};
+    /// Null unless the lab chooses how many trials run at once.
+    Crowding* crowding = nullptr;
+    std::function<Usage()> measure_usage;
 };
 
 } // namespace crashlab

@@ -42,7 +42,9 @@ void Service::capture(std::string_view bytes) {
 
 void Service::start() {
     process_.start(true);
-    if (const auto obstacle = prober_.await_ready([] { return false; }, Loop::Clock::now() + plan_.start_timeout)) {
+    const auto obstacle_at = [this](auto deadline) { return prober_.await_ready([] { return false; }, deadline); };
+    if (const auto obstacle = obstacle_at(Loop::Clock::now() + plan_.start_timeout)) {
+        scene_.weigh_timeout(plan_.start_timeout, [&](auto deadline) { return !obstacle_at(deadline); });
         throw broken("was not ready within its start_timeout of " + std::to_string(plan_.start_timeout.count()) +
                      " ms: " + *obstacle);
     }
