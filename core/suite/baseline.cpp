@@ -18,7 +18,7 @@ struct Failure {
     /// Empty outside a search.
     std::string cause;
 
-    auto operator<=>(const Failure&) const = default;
+    bool operator<(const Failure& other) const { return std::tie(check, cause) < std::tie(other.check, other.cause); }
 
     [[nodiscard]] json::object to_json() const {
         json::object told{{"scenario", check.first}, {"assertion_id", check.second}};

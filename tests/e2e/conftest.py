@@ -1,11 +1,15 @@
 """Fixtures for end-to-end tests. `harness.py` has what a `Lab` and a `Run` offer."""
 
 import os
+import signal
 import tempfile
 from pathlib import Path
 
 import pytest
 from harness import NOBODY, REPOSITORY, Lab, copy_program
+
+# A shell starts background jobs with SIGINT ignored, and each lab would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture
