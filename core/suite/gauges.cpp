@@ -75,7 +75,8 @@ void Gauges::note_limits(const std::string& directory, std::int64_t machine_memo
 
 Gauges::Reading Gauges::read() const {
     const auto statistics = text_in("/proc/stat");
-    Reading reading{.runnable = number_at(statistics, "procs_running"),
+    // The thread that reads this is running too.
+    Reading reading{.runnable = number_at(statistics, "procs_running") - 1,
                     .memory = number_at(text_in("/proc/meminfo"), "MemAvailable:") * kib,
                     .oom_kills = oom_kills()};
     for (const auto line : split(statistics, '\n')) {

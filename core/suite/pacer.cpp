@@ -12,6 +12,8 @@ constexpr std::chrono::milliseconds tick_length{20};
 constexpr std::size_t most_per_core = 32;
 /// The share of the cores that must be idle for one more trial to start. The rest is for those that wake up.
 constexpr double idle_share = 0.4;
+/// The share of the cores that overlapped trials may be expected to want.
+constexpr double busy_share = 0.75;
 /// What a box costs the kernel and the lab, beyond what is measured in it.
 constexpr std::int64_t memory_around_a_box = std::int64_t{4} << 20U;
 constexpr Seconds cpu_around_a_box{0.005};
@@ -128,8 +130,9 @@ bool Pacer::may_overlap(const Berth& berth) const {
     const auto& appetite = berth.appetite;
     const auto cores = static_cast<double>(cores_);
     const auto wanted = static_cast<double>(berths_.size() + 1);
-    // Where other programs leave no core idle, trials known to spend their time waiting may still share half.
-    const bool has_cpu = spare_cores_ >= idle_share * cores || wanted * appetite.demand < cores / 2 * appetite.elapsed;
+    // Where other programs leave no core idle, trials known to spend their time waiting may still overlap.
+    const bool has_cpu =
+        spare_cores_ >= idle_share * cores || wanted * appetite.demand < busy_share * cores * appetite.elapsed;
     return has_cpu && !memory_is_low() && berths_.size() < appetite.most_open && sociable(&berth) &&
            std::ranges::all_of(berths_, sociable);
 }

@@ -29,6 +29,9 @@ files = ["agent.py"]
 use = "rest-api"
 collections = ["/refunds"]
 idempotency_header = "Key"
+
+[[assertions]]
+use = "agent-succeeds"
 """
 
 
