@@ -76,11 +76,10 @@ Coverage Search::run(const json::object& clean_digest) {
             coverage_.unexercised.insert(text_at(assertion.as_object(), "assertion_id"));
         }
     }
-    children_[0] = std::make_shared<Schedule>(Schedule{{}, calls_of(clean_digest)});
-    for (; level_ <= options_.depth && !children_.empty() && coverage_.complete; ++level_) {
-        for (auto& child : std::exchange(children_, {})) {
-            parents_.push_back(std::move(child.second));
-        }
+    extend(clean_digest);
+    for (; level_ <= options_.depth && (level_ == 1 || !children_.empty()) && coverage_.complete; ++level_) {
+        parents_ = std::exchange(children_, {});
+        parents_.sort();
         const bool ended =
             trials_.run({[this] { return next(); }, [this](const json::object& digest) { return finished(digest); }});
         coverage_.complete = coverage_.complete && ended;
@@ -105,6 +104,16 @@ std::optional<json::object> Search::next() {
                         {"remaining", ready_.size() + (targets_.size() + parents_.size()) * usual_moves}};
 }
 
+void Search::extend(const json::object& digest) {
+    parent_ = std::make_shared<Schedule>(Schedule{array_at(digest, "faults"), calls_of(digest)});
+    // A fault ahead of the last is tried with the two the other way round.
+    const auto first = parent_->faults.empty() || order_varies_
+                           ? 0
+                           : index_after(parent_->faults.back().as_object(), parent_->calls, moves_);
+    const auto targets = targets_in(parent_->calls, first);
+    targets_.assign(targets.begin(), targets.end());
+}
+
 bool Search::refill() {
     while (ready_.empty()) {
         if (!targets_.empty()) {
@@ -113,14 +122,7 @@ bool Search::refill() {
         } else if (parents_.empty()) {
             return false;
         } else {
-            parent_ = std::move(parents_.front());
-            parents_.pop_front();
-            // A fault ahead of the last is tried with the two the other way round.
-            const auto first = parent_->faults.empty() || order_varies_
-                                   ? 0
-                                   : index_after(parent_->faults.back().as_object(), parent_->calls, moves_);
-            const auto targets = targets_in(parent_->calls, first);
-            targets_.assign(targets.begin(), targets.end());
+            extend(parents_.take());
         }
     }
     return true;
@@ -237,9 +239,8 @@ void Search::follow_up(const Candidate& candidate, const json::object& digest) {
     if (level_ == options_.depth || candidate.repeat > 0 || flag_at(digest, "over_budget")) {
         return;
     }
-    auto child = std::make_shared<Schedule>(Schedule{faults, calls_of(digest)});
-    order_varies_ = order_varies_ || differ_up_to(candidate.call, candidate.parent->calls, child->calls);
-    children_[candidate.order] = std::move(child);
+    order_varies_ = order_varies_ || differ_up_to(candidate.call, candidate.parent->calls, calls_of(digest));
+    children_.add(candidate.order, {{"faults", faults}, {"calls", array_at(digest, "calls")}});
 }
 
 void Search::retry(Candidate candidate, const json::object& digest) {

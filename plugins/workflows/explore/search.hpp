@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "findings.hpp"
+#include "frontier.hpp"
 #include "names.hpp"
 
 namespace crashlab::explore {
@@ -70,6 +71,8 @@ class Search {
     };
 
     std::optional<json::object> next();
+    /// Makes this trial's calls the next to be broken.
+    void extend(const json::object& digest);
     bool refill();
     void add_candidates(std::size_t call);
     [[nodiscard]] bool defer(const Candidate& candidate);
@@ -88,9 +91,8 @@ class Search {
     Coverage coverage_;
 
     std::size_t level_ = 1;
-    std::deque<std::shared_ptr<const Schedule>> parents_;
-    /// The next level's parents, by their order.
-    std::map<std::size_t, std::shared_ptr<const Schedule>> children_;
+    Frontier parents_;
+    Frontier children_;
     std::shared_ptr<const Schedule> parent_;
     std::deque<std::size_t> targets_;
     std::deque<Candidate> ready_;
