@@ -6,7 +6,7 @@ import statistics
 import subprocess
 from pathlib import Path
 
-from bench_trial import SANDBOX
+from bench_trial import SMALL_SANDBOX
 from harness import REPOSITORY
 from measure import Result, milliseconds
 
@@ -38,7 +38,7 @@ def prepare(public):
 
 def bare_milliseconds(public):
     """Only Claude Code is timed, so starting the sandbox and the endpoint counts against the lab alone."""
-    sandbox = [*SANDBOX, "--symlink", "usr/bin", "/bin", "--tmpfs", "/tmp", "--ro-bind", public, public]
+    sandbox = [*SMALL_SANDBOX, "--symlink", "usr/bin", "/bin", "--tmpfs", "/tmp", "--ro-bind", public, public]
     sandbox += ["--tmpfs", "/home", "--tmpfs", "/workspace", "--chdir", "/workspace"]
     variables = {
         "PATH": "/usr/bin",
