@@ -31,3 +31,5 @@ add_subdirectory(scenarios)
 if(CRASHLAB_BUILD_TESTS)
     add_subdirectory(tests)
 endif()
+# Last, as it looks at every target.
+add_subdirectory(packaging)

@@ -1,0 +1,63 @@
+# The program finds its parts from its own path, so an installed tree has the layout of the build tree, whatever the
+# distribution's, and can be moved.
+
+function(list_targets directory result)
+    get_directory_property(targets DIRECTORY ${directory} BUILDSYSTEM_TARGETS)
+    get_directory_property(children DIRECTORY ${directory} SUBDIRECTORIES)
+    foreach(child IN LISTS children)
+        list_targets(${child} more)
+        list(APPEND targets ${more})
+    endforeach()
+    set(${result} ${targets} PARENT_SCOPE)
+endfunction()
+
+# Whatever is built into bin/ or lib/ is installed. It is copied as a plain file: for install(TARGETS), CMake would pad
+# the search path with an empty entry, which stands for the working directory.
+list_targets(${PROJECT_SOURCE_DIR} targets)
+foreach(target IN LISTS targets)
+    get_target_property(type ${target} TYPE)
+    if(type STREQUAL "EXECUTABLE")
+        get_target_property(directory ${target} RUNTIME_OUTPUT_DIRECTORY)
+    elseif(type STREQUAL "MODULE_LIBRARY")
+        get_target_property(directory ${target} LIBRARY_OUTPUT_DIRECTORY)
+    else()
+        continue()
+    endif()
+    cmake_path(RELATIVE_PATH directory BASE_DIRECTORY ${PROJECT_BINARY_DIR})
+    if(directory MATCHES "^(bin|lib)(/|$)")
+        install(PROGRAMS $<TARGET_FILE:${target}> DESTINATION ${directory})
+        if(type STREQUAL "MODULE_LIBRARY")
+            list(APPEND plugins $<TARGET_FILE:${target}>)
+        endif()
+    endif()
+endforeach()
+install(DIRECTORY ${PROJECT_BINARY_DIR}/share/crashlab DESTINATION share USE_SOURCE_PERMISSIONS
+    PATTERN __pycache__ EXCLUDE)
+install(FILES ${PROJECT_SOURCE_DIR}/LICENSE ${PROJECT_SOURCE_DIR}/README.md DESTINATION share/doc/crashlab)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs DESTINATION share/doc/crashlab)
+
+# Unlike DT_RUNPATH, DT_RPATH also serves the plugins, and the libraries' own dependencies.
+set_target_properties(crashlab PROPERTIES BUILD_RPATH "$ORIGIN/../lib/crashlab/runtime")
+target_link_options(crashlab PRIVATE LINKER:--disable-new-dtags)
+install(CODE "set(program \"$<TARGET_FILE:crashlab>\")\nset(plugins \"${plugins}\")")
+install(SCRIPT BundleLibraries.cmake)
+
+# Each library in sdk/ is exported, crashlab-NAME as Crashlab::NAME.
+list_targets(${PROJECT_SOURCE_DIR}/sdk targets)
+foreach(target IN LISTS targets)
+    get_target_property(type ${target} TYPE)
+    if(type MATCHES "^(INTERFACE|STATIC)_LIBRARY$")
+        string(REGEX REPLACE "^crashlab-" "" name ${target})
+        set_target_properties(${target} PROPERTIES EXPORT_NAME ${name})
+        install(TARGETS ${target} EXPORT CrashlabTargets ARCHIVE DESTINATION lib/crashlab)
+    endif()
+endforeach()
+install(EXPORT CrashlabTargets NAMESPACE Crashlab:: DESTINATION lib/cmake/Crashlab)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/sdk/include/ DESTINATION include)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/sdk/cmake/ DESTINATION lib/cmake/Crashlab)
+
+include(CMakePackageConfigHelpers)
+write_basic_package_version_file(CrashlabConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/CrashlabConfigVersion.cmake DESTINATION lib/cmake/Crashlab)
+configure_file(crashlab.pc.in crashlab.pc @ONLY)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/crashlab.pc DESTINATION lib/pkgconfig)
