@@ -61,6 +61,19 @@ install_node_modules() {
     cp "$pins" "$directory/installed.json"
 }
 
+install_conda_packages() {
+    local directory=$1 pins=$2
+    cmp -s "$pins" "$directory/installed-conda.txt" && return
+    if ! command -v micromamba >/dev/null; then
+        echo "dev: what $pins lists comes from conda-forge. Install micromamba, then run this again." >&2
+        exit 1
+    fi
+    echo "dev: installing with micromamba into $directory: $(xargs <"$pins")" >&2
+    rm -rf "$directory"
+    micromamba create -q -y -p "$PWD/$directory" --override-channels -c conda-forge -f "$pins"
+    cp "$pins" "$directory/installed-conda.txt"
+}
+
 # Debian's PostgreSQL makes and starts a cluster when it is installed, unless told not to. Tests make their own.
 without_system_cluster() (
     local setting=/etc/postgresql-common/createcluster.d/crashlab.conf as_root=()
@@ -74,7 +87,7 @@ without_system_cluster() (
 )
 
 # Each folder in tests/clients names a third-party program in packages.txt (Debian), requirements.txt (a virtualenv
-# at build/clients/NAME) or package.json (build/clients/NAME/node_modules).
+# at build/clients/NAME), package.json (build/clients/NAME/node_modules) or conda.txt (build/clients/NAME/bin).
 install_client() {
     local python=$1 pins=tests/clients/$2 target=build/clients/$2 packages
     if [[ ! -d $pins ]]; then
@@ -85,6 +98,9 @@ install_client() {
     if [[ -f $pins/packages.txt ]]; then
         mapfile -t packages <"$pins/packages.txt"
         without_system_cluster install_missing "${packages[@]}"
+    fi
+    if [[ -f $pins/conda.txt ]]; then
+        install_conda_packages "$target" "$pins/conda.txt"
     fi
     if [[ -f $pins/requirements.txt ]]; then
         install_missing python3-venv
