@@ -4,7 +4,7 @@ pkg_check_modules(RE2 REQUIRED IMPORTED_TARGET re2)
 find_package(tomlplusplus REQUIRED)
 find_package(CLI11 REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS base/*.cpp evidence/*.cpp gateway/*.cpp loader/*.cpp scenario/*.cpp
+file(GLOB sources CONFIGURE_DEPENDS base/*.cpp command/*.cpp evidence/*.cpp gateway/*.cpp loader/*.cpp scenario/*.cpp
     suite/*.cpp trial/*.cpp)
 add_library(crashlab-core STATIC ${sources} guest/proc.cpp)
 target_include_directories(crashlab-core PUBLIC ${PROJECT_SOURCE_DIR})

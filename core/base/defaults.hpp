@@ -1,11 +1,15 @@
 #pragma once
 
+#include <array>
 #include <string_view>
 
 // The only place where the core names plugins.
 namespace crashlab::defaults {
 
-inline constexpr std::string_view backend = "native";
+/// Tried in this order when the user names none.
+inline constexpr std::array<std::string_view, 3> local_backends{"native", "docker", "podman"};
+/// What a bare `crashlab` runs for a person at a terminal.
+inline constexpr std::string_view first_command = "wizard";
 inline constexpr std::string_view adapter = "command";
 
 /// Reads JSON scenarios and agent definitions, and writes each trial's reports.

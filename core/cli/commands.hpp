@@ -5,6 +5,8 @@
 // One function for each verb. Each gives the exit code, and throws for bad input.
 namespace crashlab {
 
+class Backend;
+
 struct Arguments {
     std::string verb;
     std::vector<std::string> paths;
@@ -19,7 +21,8 @@ struct Arguments {
     std::optional<std::string> judge_under;
     std::optional<std::string> signing_key;
     std::optional<std::string> public_key;
-    std::string backend;
+    /// Set once the command line is parsed.
+    std::shared_ptr<Backend> backend;
     /// "text", "json", or empty to go by where stdout leads.
     std::string format;
     std::size_t repeat = 1;
@@ -36,10 +39,12 @@ struct Arguments {
 
 int run_test(const Arguments& arguments);
 int run_workflow_command(const Arguments& arguments);
+int run_plugin_command(const Arguments& arguments);
 int run_report(const Arguments& arguments);
 int run_validate(const Arguments& arguments);
 int run_examples(const Arguments& arguments);
 int run_describe_agent(const Arguments& arguments);
 int run_prepare(const Arguments& arguments);
+int run_gc(const Arguments& arguments);
 
 } // namespace crashlab

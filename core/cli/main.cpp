@@ -1,12 +1,15 @@
+#include <crashlab/abi/command.h>
+
 #include <CLI/CLI.hpp>
 #include <crashlab/text.hpp>
 #include <csignal>
 
 #include "core/base/defaults.hpp"
 #include "core/base/spelling.hpp"
+#include "core/cli/plugin_options.hpp"
 #include "core/cli/printing.hpp"
 #include "core/gateway/live.hpp"
-#include "core/loader/loader.hpp"
+#include "core/trial/backend.hpp"
 
 namespace crashlab {
 namespace {
@@ -15,10 +18,6 @@ using Command = int (*)(const Arguments&);
 
 Problem wrong_arguments(const std::string& message) {
     return {CRASHLAB_INVALID, "invalid_arguments", message};
-}
-
-CLI::Validator counting_number() {
-    return CLI::Range(1, 100'000'000).description("");
 }
 
 json::object parse_shard(const std::string& text) {
@@ -32,10 +31,32 @@ json::object parse_shard(const std::string& text) {
     return {{"index", index}, {"count", count}};
 }
 
+using Words = std::vector<std::string>;
+
+/// Read ahead of the parser, since a backend brings options of its own.
+std::string named_backend(const Words& words) {
+    constexpr std::string_view joined = "--backend=";
+    for (auto word = words.begin(); word != words.end() && *word != "--"; ++word) {
+        if (*word == "--backend" && word + 1 != words.end()) {
+            return word[1];
+        }
+        if (word->starts_with(joined)) {
+            return word->substr(joined.size());
+        }
+    }
+    return "";
+}
+
+bool is_attended() {
+    const char* terminal = ::secure_getenv("TERM");
+    return ::isatty(STDIN_FILENO) == 1 && stdout_is_terminal() && ::secure_getenv("CI") == nullptr &&
+           ::secure_getenv("IOPS_NO_WIZARD") == nullptr &&
+           (terminal == nullptr || std::string_view(terminal) != "dumb");
+}
+
 class CommandLine {
   public:
     explicit CommandLine(Arguments& arguments) : arguments_(arguments) {
-        arguments.backend = defaults::backend;
         app_.set_version_flag("--version", "crashlab " CRASHLAB_VERSION);
         app_.require_subcommand(1);
         app_.footer("Exit codes: 0 passed, 1 failed, 2 error or bad input, 3 inconclusive, 4 unsupported, 5 skipped.\n"
@@ -55,73 +76,146 @@ class CommandLine {
             ->required()
             ->expected(1);
 
-        auto& prepare = add_verb("prepare", "Check that a box can be made here", run_prepare);
+        auto& prepare = add_verb("prepare", "Get an image ready, and check that a box can be made", run_prepare);
         add_backend(prepare);
         add_agent(prepare);
-        prepare.add_flag("--pull")->description("Allow downloads; the native backend needs none");
+        add_plugin_options(prepare, parse_json(prepare_options).as_array(), arguments.workflow_options);
+
+        add_backend(add_verb("gc", "Remove what killed runs left behind", run_gc));
     }
 
-    int run(int count, char** words) {
-        arguments_.verb = count > 1 ? words[1] : "";
-        // Only help and a mistyped verb need every workflow loaded.
+    int run(Words words) {
+        if (words.empty() && is_attended()) {
+            words.emplace_back(defaults::first_command);
+        }
+        arguments_.verb = words.empty() ? "" : words[0];
+        for (const auto& word : words) {
+            if (to_utf8(word) != word) {
+                throw wrong_arguments(quote(word) + " is not UTF-8");
+            }
+        }
         if (!commands_.contains(arguments_.verb)) {
-            for (const auto& id : is_workflow(arguments_.verb) ? std::vector{arguments_.verb} : workflow_ids()) {
-                add_workflow(id);
-            }
+            add_plugin_verbs();
         }
-        for (int index = 1; index < count; ++index) {
-            if (to_utf8(words[index]) != words[index]) {
-                throw wrong_arguments(quote(words[index]) + " is not UTF-8");
-            }
-        }
+        add_backend_options(named_backend(words));
+        const auto verbatim = take_verbatim(words);
         try {
-            app_.parse(count, words);
+            std::ranges::reverse(words);
+            app_.parse(words);
         } catch (const CLI::Success& request) {
             return app_.exit(request);
         } catch (const CLI::ParseError& error) {
             throw wrong_arguments(explain(error, arguments_.verb));
         }
+        arguments_.paths.insert(arguments_.paths.end(), verbatim.begin(), verbatim.end());
+        check_operand_count();
         const LiveGrant grant(live_);
+        arguments_.backend = std::make_shared<Backend>(backend_);
         return commands_.at(app_.get_subcommands().front()->get_name())(arguments_);
     }
 
   private:
+    static constexpr const char* prepare_options = R"([
+        {"name": "pull", "type": "flag", "help": "Allow downloads"},
+        {"name": "dockerfile", "type": "text", "value": "FILE", "help": "Build the image from this, for dependencies"}])";
+
+    /// Only help and a mistyped verb need every plugin loaded.
+    void add_plugin_verbs() {
+        const auto& verb = arguments_.verb;
+        if (is_workflow(verb)) {
+            add_workflow(verb);
+        } else if (offers(verb, CRASHLAB_COMMAND)) {
+            add_command(verb);
+        } else {
+            std::ranges::for_each(ids_offering(CRASHLAB_WORKFLOW), [this](const auto& id) { add_workflow(id); });
+            std::ranges::for_each(ids_offering(CRASHLAB_COMMAND), [this](const auto& id) { add_command(id); });
+        }
+    }
+
     void add_workflow(const std::string& id) {
         const auto command = parse_object(load_workflow(id)->command);
         auto& verb = add_verb(id, text_at(command, "summary"), run_workflow_command);
         add_trial_options(verb);
-        for (const auto& item : array_at(command, "options")) {
-            const auto name = text_at(item.as_object(), "name");
-            const auto type = text_at(item.as_object(), "type");
-            const auto help = text_at(item.as_object(), "help");
-            const auto set = [this, name](const json::value& value) { arguments_.workflow_options[name] = value; };
-            if (type == "flag") {
-                verb.add_flag_callback(
-                    "--" + name, [set] { set(true); }, help);
-            } else if (type == "integer") {
-                verb.add_option_function<std::size_t>("--" + name, set, help)->check(counting_number());
-            } else {
-                using Texts = std::vector<std::string>;
-                verb.add_option_function<Texts>(
-                        "--" + name, [set](const Texts& texts) { set(to_array(texts)); }, help)
-                    ->allow_extra_args(false);
-            }
+        add_plugin_options(verb, array_at(command, "options"), arguments_.workflow_options);
+    }
+
+    void add_command(const std::string& id) {
+        const auto command = parse_object(load_table<crashlab_command>(id, CRASHLAB_COMMAND, "command")->description);
+        auto& verb = add_verb(id, text_at(command, "summary"), run_plugin_command);
+        if (const auto& operands = object_at(command, "operands"); !operands.empty()) {
+            verb.add_option(text_at(operands, "name"), arguments_.paths, text_at(operands, "help"));
         }
+        add_plugin_options(verb, array_at(command, "options"), arguments_.workflow_options);
+        if (flag_at(command, "trials")) {
+            add_backend(verb);
+            add_jobs(verb);
+            add_allow_read(verb);
+        }
+        if (flag_at(command, "output")) {
+            add_output(verb);
+        }
+        if (flag_at(command, "junit")) {
+            add_junit(verb);
+        }
+        if (command.contains("examples")) {
+            verb.footer("Examples:\n  " + join(texts_at(command, "examples"), "\n  "));
+        }
+        if (id == arguments_.verb) {
+            arguments_.format = text_at(command, "format");
+            operands_ = object_at(command, "operands");
+        }
+    }
+
+    void add_backend_options(const std::string& id) {
+        if (!commands_.contains(arguments_.verb) || !offers(id, CRASHLAB_BACKEND)) {
+            return;
+        }
+        auto& verb = *app_.get_subcommand(arguments_.verb);
+        if (const auto* options = load_backend(id)->options;
+            options != nullptr && verb.get_option_no_throw("--backend") != nullptr) {
+            add_plugin_options(verb, parse_json(options).as_array(), backend_.options);
+        }
+    }
+
+    /// What follows `--` may be another program's command line, and the parser would rewrite a word like `[a,b]`.
+    [[nodiscard]] Words take_verbatim(Words& words) const {
+        const auto mark = operands_.empty() ? words.end() : std::ranges::find(words, "--");
+        Words verbatim(mark == words.end() ? mark : mark + 1, words.end());
+        words.erase(mark, words.end());
+        return verbatim;
+    }
+
+    void check_operand_count() const {
+        const auto count = static_cast<std::int64_t>(arguments_.paths.size());
+        const bool too_few = count < integer_at(operands_, "least");
+        if (too_few || count > integer_at(operands_, "most", count)) {
+            throw wrong_arguments((too_few ? "too few words for " : "too many words for ") +
+                                  text_at(operands_, "name") + " (" + text_at(operands_, "help") + "); see crashlab " +
+                                  arguments_.verb + " --help");
+        }
+    }
+
+    CLI::Option* add_output(CLI::App& verb) {
+        return verb
+            .add_option("--output", arguments_.output, "A new directory for the evidence [under crashlab-runs/]")
+            ->type_name("DIR");
+    }
+
+    void add_jobs(CLI::App& verb) {
+        verb.add_option("--jobs", arguments_.jobs, "Trials at a time [as many as the machine has room for]")
+            ->check(CLI::Range(1, 1024).description(""));
     }
 
     void add_trial_options(CLI::App& verb) {
         add_scenarios(verb);
         add_backend(verb);
-        auto* output =
-            verb.add_option("--output", arguments_.output, "A new directory for the evidence [under crashlab-runs/]")
-                ->type_name("DIR");
+        auto* output = add_output(verb);
         verb.add_option("--resume", arguments_.resume, "Go on with an unfinished run of the same command")
             ->type_name("DIR")
             ->excludes(output);
         add_report_paths(verb);
         verb.add_option("--repeat", arguments_.repeat, "Times to run each trial")->check(counting_number());
-        verb.add_option("--jobs", arguments_.jobs, "Trials at a time [as many as the machine has room for]")
-            ->check(CLI::Range(1, 1024).description(""));
+        add_jobs(verb);
         verb.add_option("--filter", arguments_.filters, "Only scenarios whose path holds this; * stands for any text")
             ->allow_extra_args(false);
         verb.add_option_function<std::string>(
@@ -178,14 +272,18 @@ class CommandLine {
             ->check(CLI::IsMember({"respect", "violate", "timeout", "noisy", "silent"}));
     }
 
-    void add_report_paths(CLI::App& verb) {
+    static void add_report_path(CLI::App& verb, const std::string& name, std::string& file, const std::string& help) {
         const CLI::Validator placeable(
             [](const std::string& path) { return fs::is_directory(path) ? path + " is a directory" : std::string(); },
             "");
-        verb.add_option("--junit", arguments_.junit, "Also write JUnit XML")->type_name("FILE")->check(placeable);
-        verb.add_option("--html", arguments_.html, "Also write the HTML report here")
-            ->type_name("FILE")
-            ->check(placeable);
+        verb.add_option(name, file, help)->type_name("FILE")->check(placeable);
+    }
+
+    void add_junit(CLI::App& verb) { add_report_path(verb, "--junit", arguments_.junit, "Also write JUnit XML"); }
+
+    void add_report_paths(CLI::App& verb) {
+        add_junit(verb);
+        add_report_path(verb, "--html", arguments_.html, "Also write the HTML report here");
     }
 
     CLI::App& add_verb(const std::string& name, const std::string& description, Command command) {
@@ -219,9 +317,10 @@ class CommandLine {
     }
 
     void add_backend(CLI::App& verb) {
-        verb.add_option("--backend", arguments_.backend, "Where boxes are made")
-            ->type_name("NAME")
-            ->capture_default_str();
+        verb.add_option("--backend", backend_.id,
+                        "Where boxes are made [native, else a local engine]; with --help, shows its options")
+            ->type_name("NAME");
+        verb.add_option("--image", backend_.image, "The image, for a container backend")->type_name("REF");
     }
 
     [[nodiscard]] std::string explain(const CLI::ParseError& error, const std::string& verb) const {
@@ -238,6 +337,9 @@ class CommandLine {
 
     Arguments& arguments_;
     LiveOptions live_;
+    BackendChoice backend_;
+    /// As the chosen command plugin declares them.
+    json::object operands_;
     CLI::App app_{"Runs an agent in a disposable box, breaks what it touches, and measures what really happened.",
                   "crashlab"};
     std::map<std::string, Command> commands_;
@@ -252,7 +354,7 @@ int main(int count, char** words) { // NOLINT(bugprone-exception-escape): only i
     static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
     crashlab::Arguments arguments;
     try {
-        return crashlab::CommandLine(arguments).run(count, words);
+        return crashlab::CommandLine(arguments).run({words + 1, words + count});
     } catch (const std::exception&) {
         return crashlab::print_error(arguments);
     }

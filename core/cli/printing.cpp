@@ -116,6 +116,15 @@ std::string tell_trial(std::string_view title, const json::object& judgement, bo
     return text;
 }
 
+int print_document(const json::object& document, const Arguments& arguments) {
+    if (arguments.wants_text()) {
+        print_fields(document);
+    } else {
+        print_json(document);
+    }
+    return 0;
+}
+
 int print_error(const Arguments& arguments) {
     try {
         throw;

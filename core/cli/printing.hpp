@@ -16,6 +16,8 @@ void print(std::string_view trusted_text);
 void print_json(const json::object& document);
 /// One `key: JSON` line for each member.
 void print_fields(const json::object& document);
+/// In the format that was asked for. Gives the exit code 0.
+int print_document(const json::object& document, const Arguments& arguments);
 
 /// Tells one trial for a person, from its `judgement` fact. Passed assertions are left out if `brief`.
 std::string tell_trial(std::string_view title, const json::object& judgement, bool brief);

@@ -4,12 +4,12 @@
 
 #include "core/base/defaults.hpp"
 #include "core/base/interrupt.hpp"
-#include "core/base/sha256.hpp"
 #include "core/cli/printing.hpp"
 #include "core/cli/run_text.hpp"
 #include "core/evidence/judge.hpp"
 #include "core/gateway/live.hpp"
 #include "core/suite/tally.hpp"
+#include <crashlab/sha256.hpp>
 
 namespace crashlab {
 namespace {
@@ -82,7 +82,7 @@ int exit_code_of_run(std::string_view verdict) {
 Session::Session(const std::string& command, const Arguments& arguments, const Work& work)
     : command_(command), arguments_(arguments), work_(work),
       directory_(open_run(describe_run(command, arguments, work.scenarios), arguments)),
-      run_(directory_, arguments.jobs,
+      run_(directory_, arguments.backend->jobs(arguments.jobs),
            [this](const json::object& digest, std::size_t remaining) { progress_.advance(digest, remaining); }) {}
 
 void Session::tell(const std::string& text) {
@@ -99,6 +99,7 @@ int Session::conclude(json::array scenarios, bool stopped_early) {
                                  : stopped_early ? "fail-fast"
                                                  : "");
     summary["output"] = to_utf8(directory_.path().native());
+    summary["backend"] = arguments_.backend->plugin().entry->id;
     summary["ms"] = (std::chrono::steady_clock::now() - began_) / std::chrono::milliseconds(1);
     if (!arguments_.shard.empty()) {
         summary["shard"] = arguments_.shard;

@@ -42,6 +42,7 @@ int test_one(const Work& work, const TrialOptions& options, const Arguments& arg
         summary = {{"scenario_id", plan.id}};
     }
     summary.insert(judgement.begin(), judgement.end());
+    summary["backend"] = options.backend.plugin().entry->id;
     add_live_spending(summary);
     if (!reported) {
         write_reports();
@@ -133,7 +134,7 @@ class Suite {
 
 int run_test(const Arguments& arguments) {
     const auto work = load_work(arguments);
-    const TrialOptions options{load_backend(arguments.backend), arguments.skip};
+    const TrialOptions options{*arguments.backend, arguments.skip};
     catch_interrupts();
     if (work.scenarios.size() == 1 && arguments.repeat == 1 && arguments.shard.empty() && arguments.resume.empty()) {
         return test_one(work, options, arguments);

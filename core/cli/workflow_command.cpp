@@ -20,7 +20,7 @@ int run_workflow_command(const Arguments& arguments) {
                 {{scenario.source.name, 0, "", "--save needs a TOML file of yours that names its own agent"}});
         }
     }
-    const TrialOptions options{load_backend(arguments.backend)};
+    const TrialOptions options{*arguments.backend};
     catch_interrupts();
     Session session(arguments.verb, arguments, work);
 

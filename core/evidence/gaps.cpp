@@ -3,7 +3,7 @@
 #include <crashlab/patterns.hpp>
 #include <crashlab/redaction.hpp>
 
-#include "core/base/sha256.hpp"
+#include <crashlab/sha256.hpp>
 
 namespace crashlab {
 namespace {

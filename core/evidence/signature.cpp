@@ -9,7 +9,7 @@
 #include <crashlab/problem.hpp>
 #include <crashlab/text.hpp>
 
-#include "core/base/sha256.hpp"
+#include <crashlab/sha256.hpp>
 
 namespace crashlab {
 namespace {

@@ -7,9 +7,9 @@
 #include <crashlab/boundary.hpp>
 
 #include "core/base/defaults.hpp"
-#include "core/base/sha256.hpp"
 #include "core/evidence/judge.hpp"
 #include "core/loader/loader.hpp"
+#include <crashlab/sha256.hpp>
 
 namespace crashlab {
 namespace {

@@ -3,7 +3,7 @@
 #include <charconv>
 #include <ctime>
 
-#include "core/base/sha256.hpp"
+#include <crashlab/sha256.hpp>
 
 namespace crashlab {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <crashlab/search.hpp>
 
-#include "core/base/sha256.hpp"
+#include <crashlab/sha256.hpp>
 
 namespace crashlab {
 namespace {

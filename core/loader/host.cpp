@@ -3,7 +3,8 @@
 #include <crashlab/boundary.hpp>
 
 #include "core/base/schema.hpp"
-#include "core/base/sha256.hpp"
+#include "core/base/system.hpp"
+#include <crashlab/sha256.hpp>
 
 namespace crashlab {
 

@@ -44,17 +44,6 @@ fs::path plugin_directory() {
     return library_directory() / "plugins";
 }
 
-std::vector<std::string> ids_offering(const char* interface) {
-    std::vector<std::string> ids;
-    for (const auto& file : fs::directory_iterator(plugin_directory())) {
-        if (file.path().extension() == ".so" && load_library(file.path()).find(interface) != nullptr) {
-            ids.push_back(file.path().stem());
-        }
-    }
-    std::ranges::sort(ids);
-    return ids;
-}
-
 fs::path plugin_path(std::string_view id) {
     return plugin_directory() / (std::string(id) + ".so");
 }
@@ -63,19 +52,6 @@ const crashlab_plugin* find_plugin(std::string_view id) {
     // An id comes from a scenario, so it must never reach outside the plugin directory.
     const bool plain = id.size() <= 64 && id.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_-") == id.npos;
     return plain && fs::exists(plugin_path(id)) ? &load_library(plugin_path(id)) : nullptr;
-}
-
-template <typename Table>
-Plugin<Table> load(std::string_view id, const char* interface, const std::string& kind) {
-    const auto* entry = find_plugin(id);
-    const auto* table = entry != nullptr ? static_cast<const Table*>(entry->find(interface)) : nullptr;
-    if (table == nullptr) {
-        throw invalid("there is no " + kind + " " + quote(id) + suggest(id, ids_offering(interface)));
-    }
-    if (table->size < sizeof(Table)) {
-        throw unusable(plugin_path(id), std::string("its table for ") + interface + " is too short");
-    }
-    return {entry, table};
 }
 
 } // namespace
@@ -105,45 +81,74 @@ const crashlab_plugin& load_library(const fs::path& path) {
     return entry;
 }
 
+Plugin<void> load_interface(std::string_view id, const char* interface, const std::string& kind,
+                            std::size_t least_size) {
+    const auto* entry = find_plugin(id);
+    const auto* table = entry != nullptr ? entry->find(interface) : nullptr;
+    if (table == nullptr) {
+        throw invalid("there is no " + kind + " " + quote(id) + suggest(id, ids_offering(interface)));
+    }
+    if (*static_cast<const std::uint32_t*>(table) < least_size) {
+        throw unusable(plugin_path(id), std::string("its table for ") + interface + " is too short");
+    }
+    return {entry, table};
+}
+
 Plugin<crashlab_adapter> load_adapter(std::string_view id) {
-    return load<crashlab_adapter>(id, CRASHLAB_ADAPTER, "adapter");
+    return load_table<crashlab_adapter>(id, CRASHLAB_ADAPTER, "adapter");
 }
 
 Plugin<crashlab_assertion> load_assertion(std::string_view id) {
-    return load<crashlab_assertion>(id, CRASHLAB_ASSERTION, "assertion");
+    return load_table<crashlab_assertion>(id, CRASHLAB_ASSERTION, "assertion");
 }
 
 Plugin<crashlab_backend> load_backend(std::string_view id) {
-    return load<crashlab_backend>(id, CRASHLAB_BACKEND, "backend");
+    return load_table<crashlab_backend>(id, CRASHLAB_BACKEND, "backend");
 }
 
 Plugin<crashlab_fixture> load_fixture(std::string_view id) {
-    return load<crashlab_fixture>(id, CRASHLAB_FIXTURE, "fixture");
+    return load_table<crashlab_fixture>(id, CRASHLAB_FIXTURE, "fixture");
 }
 
 Plugin<crashlab_scenario_format> load_scenario_format(std::string_view id) {
-    return load<crashlab_scenario_format>(id, CRASHLAB_SCENARIO_FORMAT, "scenario format");
+    return load_table<crashlab_scenario_format>(id, CRASHLAB_SCENARIO_FORMAT, "scenario format");
 }
 
 Plugin<crashlab_report_format> load_report_format(std::string_view id) {
-    return load<crashlab_report_format>(id, CRASHLAB_REPORT_FORMAT, "report format");
+    return load_table<crashlab_report_format>(id, CRASHLAB_REPORT_FORMAT, "report format");
 }
 
 Plugin<crashlab_run_format> load_run_format(std::string_view id) {
-    return load<crashlab_run_format>(id, CRASHLAB_RUN_FORMAT, "run format");
+    return load_table<crashlab_run_format>(id, CRASHLAB_RUN_FORMAT, "run format");
 }
 
 Plugin<crashlab_workflow> load_workflow(std::string_view id) {
-    return load<crashlab_workflow>(id, CRASHLAB_WORKFLOW, "command");
+    return load_table<crashlab_workflow>(id, CRASHLAB_WORKFLOW, "command");
+}
+
+bool offers(std::string_view id, const char* interface) {
+    const auto* entry = find_plugin(id);
+    return entry != nullptr && entry->find(interface) != nullptr;
 }
 
 bool is_workflow(std::string_view id) {
-    const auto* entry = find_plugin(id);
-    return entry != nullptr && entry->find(CRASHLAB_WORKFLOW) != nullptr;
+    return offers(id, CRASHLAB_WORKFLOW);
 }
 
-std::vector<std::string> workflow_ids() {
-    return ids_offering(CRASHLAB_WORKFLOW);
+std::vector<std::string> ids_offering(const char* interface) {
+    std::vector<std::string> ids;
+    for (const auto& file : fs::directory_iterator(plugin_directory())) {
+        if (file.path().extension() == ".so" && load_library(file.path()).find(interface) != nullptr) {
+            ids.push_back(file.path().stem());
+        }
+    }
+    std::ranges::sort(ids);
+    return ids;
+}
+
+std::string kind_of(std::string_view interface) {
+    interface = interface.substr(0, interface.find('/'));
+    return std::string(interface.substr(interface.rfind('.') + 1));
 }
 
 } // namespace crashlab

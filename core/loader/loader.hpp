@@ -28,7 +28,16 @@ struct Plugin {
 /// Loads a library and checks that it is a plugin that this host can use.
 const crashlab_plugin& load_library(const fs::path& path);
 
-// Each loads the plugin on first use, and refuses an unknown id with the nearest known one.
+/// Loads the plugin on first use. Refuses an unknown id with the nearest known one, and a table under `least_size`.
+Plugin<void> load_interface(std::string_view id, const char* interface, const std::string& kind,
+                            std::size_t least_size);
+
+template <typename Table>
+Plugin<Table> load_table(std::string_view id, const char* interface, const std::string& kind) {
+    const auto plugin = load_interface(id, interface, kind, sizeof(Table));
+    return {plugin.entry, static_cast<const Table*>(plugin.table)};
+}
+
 Plugin<crashlab_adapter> load_adapter(std::string_view id);
 Plugin<crashlab_assertion> load_assertion(std::string_view id);
 Plugin<crashlab_backend> load_backend(std::string_view id);
@@ -38,8 +47,11 @@ Plugin<crashlab_report_format> load_report_format(std::string_view id);
 Plugin<crashlab_run_format> load_run_format(std::string_view id);
 Plugin<crashlab_workflow> load_workflow(std::string_view id);
 
+bool offers(std::string_view id, const char* interface);
 bool is_workflow(std::string_view id);
 /// Loads every plugin, so it is for help and for errors.
-std::vector<std::string> workflow_ids();
+std::vector<std::string> ids_offering(const char* interface);
+/// Such as "backend", for `crashlab.backend/1`.
+std::string kind_of(std::string_view interface);
 
 } // namespace crashlab

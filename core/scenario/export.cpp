@@ -5,10 +5,10 @@
 #include <crashlab/descriptor.hpp>
 #include <crashlab/json_text.hpp>
 
-#include "core/base/sha256.hpp"
 #include "core/scenario/git.hpp"
 #include "core/scenario/project.hpp"
 #include "core/scenario/runtime_cache.hpp"
+#include <crashlab/sha256.hpp>
 
 namespace crashlab {
 namespace {

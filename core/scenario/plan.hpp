@@ -55,6 +55,8 @@ struct Launch {
     std::vector<std::string> too_old;
     /// Lets the program make a sandbox of its own.
     bool nested = false;
+    /// For container backends. Empty for the agent's, or else the default.
+    std::string image;
 };
 
 /// A command to run in a box, or else an HTTP request to make of its server.

@@ -129,6 +129,7 @@ PlannedProgram plan_program(const json::object& table, Plugin<crashlab_adapter> 
     launch.argv = texts_at(given, "argv");
     launch.missing = text_at(given, "missing");
     launch.too_old = texts_at(given, "too_old");
+    launch.image = text_at(table, "image");
     launch.nested = flag_at(table, "nested") || flag_at(given, "nested");
     std::ranges::copy(array_at(given, "files"), std::back_inserter(launch.files));
     set_variables(object_at(given, "env"), launch);

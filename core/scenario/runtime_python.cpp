@@ -2,9 +2,9 @@
 
 #include <crashlab/text.hpp>
 
-#include "core/base/sha256.hpp"
 #include "core/scenario/runtime_interpreter.hpp"
 #include "core/scenario/runtime_survey.hpp"
+#include <crashlab/sha256.hpp>
 
 namespace crashlab {
 namespace {

@@ -9,8 +9,8 @@
 #include <map>
 #include <mutex>
 
-#include "core/base/sha256.hpp"
 #include "core/scenario/runtime_cache.hpp"
+#include <crashlab/sha256.hpp>
 
 namespace crashlab {
 namespace {

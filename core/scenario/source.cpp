@@ -13,7 +13,7 @@ unsigned line_of(const Source& source, std::string pointer) {
     while (!pointer.empty() && !source.lines.contains(pointer)) {
         pointer.erase(pointer.rfind('/'));
     }
-    return pointer.empty() ? static_cast<unsigned>(!source.translation) : source.lines.at(pointer);
+    return pointer.empty() ? static_cast<unsigned>(!source.translation && !source.generated) : source.lines.at(pointer);
 }
 
 std::string spell_key(std::string_view pointer) {
@@ -69,7 +69,7 @@ void replace_agent(Source& source, const std::string& definition) {
     const auto given = parse_object(ask(load_scenario_format(defaults::format)->read_agent, bytes(definition)));
     auto agent = object_at(given, "agent");
     if (const auto* written = source.document["agent"].if_object()) {
-        for (const auto* key : {"env", "runtime", "restarts", "port", "ready", "success", "failure"}) {
+        for (const auto* key : {"env", "runtime", "image", "restarts", "port", "ready", "success", "failure"}) {
             if (const auto* value = written->if_contains(key)) {
                 agent[key] = *value;
             }

@@ -29,6 +29,8 @@ struct Source {
     std::optional<fs::path> agent_directory;
     /// What a format plugin gave beside the document.
     std::optional<json::object> translation;
+    /// Made by a command, so there are no lines to point at.
+    bool generated = false;
 };
 
 /// Mistakes in a scenario, each with its place.

@@ -6,9 +6,9 @@
 #include <thread>
 
 #include "core/base/interrupt.hpp"
-#include "core/base/sha256.hpp"
 #include "core/evidence/judge.hpp"
 #include "core/suite/digest.hpp"
+#include <crashlab/sha256.hpp>
 
 namespace crashlab {
 namespace {

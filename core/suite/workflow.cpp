@@ -3,11 +3,11 @@
 #include <crashlab/boundary.hpp>
 #include <crashlab/labels.hpp>
 
-#include "core/base/sha256.hpp"
 #include "core/gateway/recording.hpp"
 #include "core/scenario/export.hpp"
 #include "core/scenario/git.hpp"
 #include "core/scenario/planning.hpp"
+#include <crashlab/sha256.hpp>
 
 namespace crashlab {
 namespace {

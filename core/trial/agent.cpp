@@ -12,10 +12,12 @@ constexpr std::size_t most_stretches = 200;
 } // namespace
 
 Agent::Agent(Scene& scene, Site& site, Site* driver_site)
-    : scene_(scene), channel_(site.box.channel()),
-      process_(channel_, site.staged.launch, "agent", "the box",
-               {[this](bool is_stderr, std::string_view bytes) { capture(output_, is_stderr, bytes); },
-                [this] { scene_.record("exit", process_.ending()); }}),
+    : scene_(scene), channel_(site.box.channel()), process_(channel_, site.staged.launch, "agent", "the box",
+                                                            {[this](bool is_stderr, std::string_view bytes) {
+                                                                 scene_.direction.output(is_stderr, bytes);
+                                                                 capture(output_, is_stderr, bytes);
+                                                             },
+                                                             [this] { scene_.record("exit", process_.ending()); }}),
       prober_(channel_, site.staged.launch, scene.plan.agent_server) {
     scene.kill_agent = [this] { process_.kill(); };
     channel_.on(Op::trapped, [this](const Frame& frame) { answer_trap(frame); });
@@ -117,12 +119,14 @@ void Agent::capture(Output& output, bool is_stderr, std::string_view bytes) {
     auto& kept = is_stderr ? output.errors : output.out;
     // One event for each stretch of output places it among the calls.
     const std::pair stretch(&kept, scene_.ledger.event_count());
-    if (stretch != last_stretch_ && ++stretches_ <= most_stretches &&
-        flag_at(scene_.plan.options, "keep_output", true)) {
+    const bool keep = flag_at(scene_.plan.options, "keep_output", true);
+    if (stretch != last_stretch_ && ++stretches_ <= most_stretches && keep) {
         const auto stream = std::string(&output == &output_ ? "" : "driver-") + (is_stderr ? "stderr" : "stdout");
         last_stretch_ = {&kept, scene_.record("output", {{"stream", stream}, {"offset", kept.size()}}) + 1};
     }
-    kept.append(bytes.substr(0, room));
+    if (keep || !scene_.plan.success_pattern.empty() || !scene_.plan.failure_pattern.empty()) {
+        kept.append(bytes.substr(0, room));
+    }
     output_bytes_ += static_cast<std::int64_t>(bytes.size());
     if (output_bytes_ > limit) {
         scene_.exceed("output");

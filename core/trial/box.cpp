@@ -20,6 +20,16 @@ json::object box_limits(const Plan& plan) {
     return limits;
 }
 
+/// No box of a working trial lasts longer.
+std::chrono::milliseconds longest_life(const Plan& plan) {
+    // For filling the boxes and taking the readings.
+    auto life = plan.limits.timeout + std::chrono::minutes(10);
+    for (const auto& fixture : plan.fixtures) {
+        life += fixture.service ? fixture.service->start_timeout : std::chrono::milliseconds();
+    }
+    return life;
+}
+
 } // namespace
 
 std::vector<std::string> find_weak_controls(const json::object& controls) {
@@ -43,24 +53,28 @@ std::vector<std::string> find_weak_controls(const json::object& controls) {
     return weak;
 }
 
-Box::Box(Loop& loop, Plugin<crashlab_backend> backend, const Plan& plan, const Launch& launch, const Inputs& inputs)
-    : backend_(backend), plan_(plan), inputs_(inputs) {
-    const json::object specification{{"supervisor", supervisor_path().string()},
-                                     {"limits", box_limits(plan)},
-                                     {"nested", launch.nested},
-                                     {"files", inputs.files()},
-                                     {"mounts", launch.mounts}};
-    std::int32_t socket = -1;
-    const auto description =
-        ask(backend->open, bytes(json::serialize(specification)), inputs.descriptor(), &handle_, &socket);
+Box::Box(Loop& loop, Backend& backend, const Plan& plan, const Launch& launch, const Inputs& inputs)
+    : plan_(plan), inputs_(inputs) {
+    json::object specification{{"supervisor", supervisor_path().string()},
+                               {"limits", box_limits(plan)},
+                               {"timeout_ms", longest_life(plan).count()},
+                               {"nested", launch.nested},
+                               {"files", inputs.files()},
+                               {"mounts", launch.mounts}};
+    if (const auto& image = launch.image.empty() ? plan.agent.image : launch.image; !image.empty()) {
+        specification["image"] = image;
+    }
+    auto opened = backend.open(std::move(specification), inputs.descriptor());
+    backend_ = opened.plugin;
+    handle_ = opened.handle;
     try {
-        channel_ = std::make_unique<Channel>(loop, Descriptor(socket));
-        record_ = parse_object(description);
+        channel_ = std::make_unique<Channel>(loop, std::move(opened.channel));
+        record_ = parse_object(opened.description);
     } catch (...) {
         remove();
         throw;
     }
-    record_["backend"] = backend.entry->id;
+    record_["backend"] = backend_.entry->id;
     record_["nested"] = launch.nested;
 }
 
@@ -113,6 +127,13 @@ void Box::put_file(std::string_view path, std::string_view content) {
     const auto ignore_answer = [this](const Frame& frame) { channel_->forget(frame.id); };
     for (std::size_t sent = 0; sent == 0 || sent < content.size(); sent += put_size) {
         channel_->open(Op::put, {{"path", path}, {"append", sent > 0}}, ignore_answer, content.substr(sent, put_size));
+    }
+}
+
+void Box::put_required_file(std::string_view path, std::string_view content) {
+    for (std::size_t sent = 0; sent == 0 || sent < content.size(); sent += put_size) {
+        channel_->post(Op::put, {{"path", path}, {"append", sent > 0}}, content.substr(sent, put_size));
+        channel_->throttle();
     }
 }
 

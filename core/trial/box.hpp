@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/trial/backend.hpp"
 #include "core/trial/channel.hpp"
 #include "core/trial/inputs.hpp"
 
@@ -8,14 +9,17 @@ namespace crashlab {
 /// An open box, removed when this goes.
 class Box {
   public:
-    Box(Loop& loop, Plugin<crashlab_backend> backend, const Plan& plan, const Launch& launch, const Inputs& inputs);
+    Box(Loop& loop, Backend& backend, const Plan& plan, const Launch& launch, const Inputs& inputs);
     Box(const Box&) = delete;
     Box& operator=(const Box&) = delete;
     ~Box() { remove(); }
 
     /// Measures the controls, refuses a box that is weaker than promised, and fills the workspace.
     void set_up();
+    /// For while the agent runs, which may have made it impossible.
     void put_file(std::string_view path, std::string_view content);
+    /// If this cannot be done, the trial fails.
+    void put_required_file(std::string_view path, std::string_view content);
     /// The loop must not run again afterwards. Never throws: `record` says how it went.
     void remove() noexcept;
 

@@ -6,10 +6,10 @@
 #include <crashlab/text.hpp>
 
 #include "core/base/interrupt.hpp"
-#include "core/base/sha256.hpp"
 #include "core/scenario/runtime_cache.hpp"
 #include "core/trial/box.hpp"
 #include "embedded/bytecode_script.hpp"
+#include <crashlab/sha256.hpp>
 
 namespace crashlab {
 namespace {
@@ -85,8 +85,7 @@ Launch runtime_of(const Launch& launch) {
     return runtime;
 }
 
-void compile(const Uncompiled& work, const Launch& launch, Plugin<crashlab_backend> backend,
-             const fs::path& directory) {
+void compile(const Uncompiled& work, const Launch& launch, Backend& backend, const fs::path& directory) {
     const Plan plan;
     const Inputs inputs(launch);
     Loop loop;
@@ -115,8 +114,7 @@ void compile(const Uncompiled& work, const Launch& launch, Plugin<crashlab_backe
     }
 }
 
-std::optional<fs::path> find_or_compile(const Uncompiled& work, const Launch& launch,
-                                        Plugin<crashlab_backend> backend) {
+std::optional<fs::path> find_or_compile(const Uncompiled& work, const Launch& launch, Backend& backend) {
     const Cache cache("bytecode", most_environments);
     const auto key = Sha256().add(embedded::bytecode_script).add(work.key).hex();
     if (auto entry = cache.find(key)) {
@@ -152,7 +150,7 @@ std::string lookup_hook(const std::string& mirror) {
 
 } // namespace
 
-Launch with_bytecode(Launch launch, Plugin<crashlab_backend> backend) {
+Launch with_bytecode(Launch launch, Backend& backend) {
     for (std::size_t index = 0; index < launch.uncompiled.size(); ++index) {
         const auto& work = launch.uncompiled[index];
         if (const auto entry = find_or_compile(work, launch, backend)) {

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
-#include "core/base/sha256.hpp"
+#include <crashlab/sha256.hpp>
 
 namespace crashlab {
 namespace {

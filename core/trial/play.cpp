@@ -1,11 +1,11 @@
 #include "core/trial/play.hpp"
 
-#include "core/base/sha256.hpp"
 #include "core/gateway/tls.hpp"
 #include "core/trial/agent.hpp"
 #include "core/trial/bytecode.hpp"
 #include "core/trial/readings.hpp"
 #include "core/trial/service.hpp"
+#include <crashlab/sha256.hpp>
 
 namespace crashlab {
 namespace {
@@ -26,7 +26,7 @@ bool is_service_problem(const std::exception_ptr& broken) {
 /// The boxes of one trial, and what runs in them.
 class Stage {
   public:
-    Stage(Scene& scene, const Cast& cast, Plugin<crashlab_backend> backend)
+    Stage(Scene& scene, const Cast& cast, Backend& backend)
         : scene_(scene), cast_(cast), backend_(backend), dispatcher_(scene),
           site_(scene, dispatcher_, backend, cast.agent, "") {
         scene.measure_usage = [this] { return measure_usage(); };
@@ -44,12 +44,14 @@ class Stage {
         for (auto& [index, service] : services_) {
             service.start();
         }
+        scene_.direction.set_up(site_.box);
         Readings readings(scene_, site_.box.channel());
         readings.take_baseline();
         agent_.emplace(scene_, site_, driver_site_ ? &*driver_site_ : nullptr).run();
         end_services(dispatcher_.land());
         dispatcher_.close_fixtures();
         readings.take_final();
+        scene_.direction.collect(site_.box);
         if (scene_.crowding != nullptr) {
             scene_.crowding->usage = measure_usage();
         }
@@ -154,7 +156,7 @@ class Stage {
 
     Scene& scene_;
     const Cast& cast_;
-    Plugin<crashlab_backend> backend_;
+    Backend& backend_;
     Dispatcher dispatcher_;
     Site site_;
     std::optional<Site> driver_site_;
@@ -165,10 +167,10 @@ class Stage {
 
 } // namespace
 
-Staged::Staged(const Plan& plan, const Launch& planned, Plugin<crashlab_backend> backend)
+Staged::Staged(const Plan& plan, const Launch& planned, Backend& backend)
     : launch(with_bytecode(plan.serves_tls ? trusting_our_authority(planned) : planned, backend)), inputs(launch) {}
 
-Cast::Cast(const Plan& plan, Plugin<crashlab_backend> backend) : agent(plan, plan.agent, backend) {
+Cast::Cast(const Plan& plan, Backend& backend) : agent(plan, plan.agent, backend) {
     Sha256 hash;
     hash.add(agent.inputs.sha256());
     if (plan.driver) {
@@ -183,7 +185,7 @@ Cast::Cast(const Plan& plan, Plugin<crashlab_backend> backend) : agent(plan, pla
     sha256 = hash.hex();
 }
 
-void play(Scene& scene, const Cast& cast, Plugin<crashlab_backend> backend) {
+void play(Scene& scene, const Cast& cast, Backend& backend) {
     Stage stage(scene, cast, backend);
     std::exception_ptr broken;
     try {

@@ -6,7 +6,7 @@ namespace crashlab {
 
 /// What is got ready once, for all trials of a scenario.
 struct Cast {
-    Cast(const Plan& plan, Plugin<crashlab_backend> backend);
+    Cast(const Plan& plan, Backend& backend);
 
     Staged agent;
     std::optional<Staged> driver;
@@ -17,6 +17,6 @@ struct Cast {
 };
 
 /// Runs one trial, from opening its boxes to removing them, and leaves what it measured in the ledger.
-void play(Scene& scene, const Cast& cast, Plugin<crashlab_backend> backend);
+void play(Scene& scene, const Cast& cast, Backend& backend);
 
 } // namespace crashlab

@@ -2,9 +2,9 @@
 
 #include <crashlab/search.hpp>
 
-#include "core/base/sha256.hpp"
 #include "core/base/system.hpp"
 #include "core/guest/tree.hpp"
+#include <crashlab/sha256.hpp>
 
 namespace crashlab {
 namespace {

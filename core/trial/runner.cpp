@@ -37,14 +37,13 @@ std::string Runner::inputs_sha256() {
     }
 }
 
-Ledger Runner::run(const Plan& plan, Crowding* crowding) {
+Ledger Runner::run(const Plan& plan, Crowding* crowding, Direction direction) {
     Ledger ledger;
     Redactor redactor(plan.points);
     auto scenario = plan.record;
     json::object trial{{"run_id", "run-" + random_hex(32)},
                        {"started_at", timestamp()},
                        {"version", CRASHLAB_VERSION},
-                       {"plugins", describe_plugins(plan.plugins, options_.backend.entry)},
                        {"notes", to_array(plan.notes)},
                        {"traps", json::object{{"network", plan.traps.network}, {"disk", to_array(plan.traps.disk)}}}};
     try {
@@ -55,6 +54,7 @@ Ledger Runner::run(const Plan& plan, Crowding* crowding) {
         } else {
             scenario["inputs_sha256"] = cast().agent.inputs.sha256();
             Scene scene(plan, ledger, redactor);
+            scene.direction = direction;
             if (crowding != nullptr) {
                 scene.crowding = crowding;
                 scene.loop.stop_with(crowding->withdrawal.get_token());
@@ -67,6 +67,7 @@ Ledger Runner::run(const Plan& plan, Crowding* crowding) {
     } catch (const std::exception& error) {
         trial["stopped"] = stopped("error", "harness_internal_error", error.what());
     }
+    trial["plugins"] = describe_plugins(plan.plugins, options_.backend.plugin().entry);
     // The clock may have been set back meanwhile.
     trial["finished_at"] = std::max(timestamp(), text_at(trial, "started_at"));
     ledger.set_fact("trial", trial);

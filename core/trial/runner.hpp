@@ -8,7 +8,7 @@
 namespace crashlab {
 
 struct TrialOptions {
-    Plugin<crashlab_backend> backend;
+    Backend& backend;
     bool skip = false;
 };
 
@@ -18,7 +18,7 @@ class Runner {
     Runner(const Plan& plan, TrialOptions options) : plan_(plan), options_(options) {}
 
     /// Gives a judged ledger, whatever goes wrong. `plan` is the runner's own, or that with other faults.
-    Ledger run(const Plan& plan, Crowding* crowding = nullptr);
+    Ledger run(const Plan& plan, Crowding* crowding = nullptr, Direction direction = {});
     /// Covers the files of all its boxes. Empty if they cannot be got ready, which a trial then reports.
     std::string inputs_sha256();
 

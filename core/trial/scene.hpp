@@ -3,6 +3,7 @@
 #include "core/evidence/redactor.hpp"
 #include "core/scenario/plan.hpp"
 #include "core/trial/crowding.hpp"
+#include "core/trial/direction.hpp"
 #include "core/trial/fault_schedule.hpp"
 #include "core/trial/loop.hpp"
 
@@ -47,6 +48,7 @@ struct Scene {
     /// Null unless the lab chooses how many trials run at once.
     Crowding* crowding = nullptr;
     std::function<Usage()> measure_usage;
+    Direction direction;
 };
 
 } // namespace crashlab

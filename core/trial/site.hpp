@@ -7,7 +7,7 @@ namespace crashlab {
 
 /// A program and the files of its box, got ready once for all trials.
 struct Staged {
-    Staged(const Plan& plan, const Launch& planned, Plugin<crashlab_backend> backend);
+    Staged(const Plan& plan, const Launch& planned, Backend& backend);
 
     Launch launch;
     Inputs inputs;
@@ -16,8 +16,7 @@ struct Staged {
 /// One of a trial's boxes, with its network.
 struct Site {
     /// `name` is empty for the agent's.
-    Site(Scene& scene, Dispatcher& dispatcher, Plugin<crashlab_backend> backend, const Staged& program,
-         const std::string& name)
+    Site(Scene& scene, Dispatcher& dispatcher, Backend& backend, const Staged& program, const std::string& name)
         : staged(program), box(scene.loop, backend, scene.plan, program.launch, program.inputs),
           gateway(scene, box.channel(), dispatcher, name) {}
 

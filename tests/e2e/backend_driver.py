@@ -35,6 +35,8 @@ class Backend(c.Structure):
         ("size", c.c_uint32),
         ("open", c.CFUNCTYPE(c.c_int32, Bytes, c.c_int32, c.c_void_p, c.c_void_p, Sink)),
         ("close", c.CFUNCTYPE(c.c_int32, c.c_void_p, Sink)),
+        ("options", c.c_char_p),
+        ("connect", c.CFUNCTYPE(c.c_int32, Bytes, Sink)),
     ]
 
 
@@ -55,6 +57,8 @@ backend = Backend.from_address(plugin.find(b"crashlab.backend/1"))
 
 answers = []
 sink = Sink(None, Write(lambda _, text: answers.append(json.loads(c.string_at(text.data, text.size)))))
+backend.connect(Bytes(b"{}", 2), sink)
+answers.clear()
 inputs = os.memfd_create("inputs")
 os.write(inputs, request["inputs"].encode())
 specification = json.dumps(request["specification"]).encode()

@@ -2,9 +2,9 @@
 
 #include <crashlab/boundary.hpp>
 
-#include "core/base/sha256.hpp"
 #include "core/evidence/ledger.hpp"
 #include "core/loader/loader.hpp"
+#include <crashlab/sha256.hpp>
 
 // The assertions on ledgers that a real trial does not leave on demand: exact times, and stored evidence.
 namespace crashlab {

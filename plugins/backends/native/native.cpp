@@ -52,7 +52,20 @@ class Box {
     std::optional<Launch> launch_;
 };
 
+struct Native {
+    using Box = native::Box;
+    static constexpr const char* options = nullptr;
+
+    explicit Native(const json::object& /*options*/) {}
+
+    static json::object describe() { return {{"description", "namespaces on this machine"}}; }
+
+    static std::unique_ptr<Box> open(const json::object& specification, int inputs) {
+        return std::make_unique<Box>(specification, inputs);
+    }
+};
+
 } // namespace
 } // namespace crashlab::native
 
-CRASHLAB_PLUGIN(crashlab::BackendOf<crashlab::native::Box>);
+CRASHLAB_PLUGIN(crashlab::BackendOf<crashlab::native::Native>);

@@ -72,7 +72,7 @@ class Cases {
             marks.insert(one.mark);
             visit(one);
         };
-        if (text_at(summary_, "command") == "test") {
+        if (text_at(summary_, "command") == "test" || flag_at(summary_, "listed")) {
             visit_trials(noting);
         } else {
             visit_search(noting);

@@ -18,6 +18,20 @@ typedef struct crashlab_backend {
     /* Called after the host has closed the channel. Ends whatever still runs, removes the box and frees the
      * handle. Gives {memory_exceeded}; any status but CRASHLAB_OK means that removal is not confirmed. */
     crashlab_status (*close)(void* box, crashlab_sink result);
+
+    /* Each of the rest may be null. */
+
+    /* JSON: the options that the command line takes when this backend is chosen. */
+    const char* options;
+    /* Takes the values of those options, before any other call. Gives {description?, remote?, jobs?}. After a
+     * failure it may be called again. */
+    crashlab_status (*connect)(crashlab_bytes options, crashlab_sink result);
+    /* Gets an image ready ahead of the trials. The only call that may download. */
+    crashlab_status (*prepare)(crashlab_bytes request, crashlab_sink result);
+    /* Removes what dead runs left behind. Gives {removed, kept}. */
+    crashlab_status (*reclaim)(crashlab_sink result);
+    /* Follows a successful `connect`, once every box is closed. */
+    crashlab_status (*disconnect)(crashlab_sink result);
 } crashlab_backend;
 
 #endif

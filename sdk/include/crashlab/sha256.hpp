@@ -1,13 +1,16 @@
 #pragma once
 
-// The EVP interface takes milliseconds to start, which is much of a short trial.
-#define OPENSSL_SUPPRESS_DEPRECATED
 #include <openssl/sha.h>
 
-#include "core/base/system.hpp"
+#include <crashlab/system.hpp>
 
 namespace crashlab {
 
+// The EVP interface takes milliseconds to start, which is much of a short trial.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+
+/// For more bytes than `sha256` should take at once. Needs `OpenSSL::Crypto`.
 class Sha256 {
   public:
     Sha256() { SHA256_Init(&state_); }
@@ -27,5 +30,7 @@ class Sha256 {
   private:
     SHA256_CTX state_{};
 };
+
+#pragma GCC diagnostic pop
 
 } // namespace crashlab

@@ -1,0 +1,81 @@
+#include <crashlab/boundary.hpp>
+#include <thread>
+
+#include "core/base/defaults.hpp"
+#include "core/base/interrupt.hpp"
+#include "core/cli/printing.hpp"
+#include "core/cli/session.hpp"
+#include "core/command/desk.hpp"
+
+namespace crashlab {
+namespace {
+
+void write_cases(const Arguments& arguments, const json::object& result) {
+    const json::object summary{
+        {"command", arguments.verb}, {"verdict", text_at(result, "verdict", "passed")}, {"listed", true}};
+    write_run_report(defaults::junit_format, arguments.junit, summary, [&](const DigestVisitor& visit) {
+        for (const auto& item : array_at(result, "cases")) {
+            const auto& one = item.as_object();
+            json::object digest{
+                {"scenario", text_at(one, "id")}, {"verdict", text_at(one, "verdict")}, {"ms", integer_at(one, "ms")}};
+            if (const auto message = text_at(one, "message"); !message.empty()) {
+                digest["reason"] = {{"message", message}};
+            }
+            visit(json::serialize(digest));
+        }
+    });
+}
+
+[[noreturn]] void go_on_with(std::vector<std::string> words) {
+    std::string program = fs::read_symlink("/proc/self/exe");
+    std::vector<char*> argv{program.data()};
+    for (auto& word : words) {
+        argv.push_back(word.data());
+    }
+    argv.push_back(nullptr);
+    ::execv(program.c_str(), argv.data());
+    throw std::system_error(errno, std::generic_category(), "run " + program);
+}
+
+json::object ask_command(const Arguments& arguments) {
+    const auto command = load_table<crashlab_command>(arguments.verb, CRASHLAB_COMMAND, "command");
+    json::object request{{"options", arguments.workflow_options},
+                         {"operands", to_array(arguments.paths)},
+                         {"format", arguments.wants_text() ? "text" : "json"},
+                         {"builtins", to_utf8(builtin_directory().native())}};
+    if (flag_at(parse_object(command->description), "trials")) {
+        catch_interrupts();
+        const auto jobs = arguments.backend->jobs(arguments.jobs);
+        request["jobs"] = jobs > 0 ? jobs : std::max(1U, std::thread::hardware_concurrency());
+        request["jobs_given"] = arguments.jobs > 0;
+        request["backend"] = arguments.backend->named();
+    }
+    HostDesk desk(arguments.backend, arguments.scenario, arguments.output);
+    const auto table = desk.table();
+    auto result = parse_object(ask(command->run, bytes(json::serialize(request)), &table));
+    if (auto* document = result["document"].if_object(); document != nullptr && !desk.output().empty()) {
+        document->emplace("output", desk.output());
+    }
+    return result;
+}
+
+} // namespace
+
+int run_plugin_command(const Arguments& arguments) {
+    const auto result = ask_command(arguments);
+    if (!arguments.junit.empty()) {
+        write_cases(arguments, result);
+    }
+    if (arguments.wants_text()) {
+        print(text_at(result, "text"));
+    } else if (const auto* document = result.at("document").if_object()) {
+        print_json(*document);
+    }
+    if (result.contains("then") && !interrupted()) {
+        go_on_with(texts_at(result, "then"));
+    }
+    return result.contains("exit_code") && !interrupted() ? static_cast<int>(integer_at(result, "exit_code"))
+                                                          : exit_code_of_run(text_at(result, "verdict"));
+}
+
+} // namespace crashlab
