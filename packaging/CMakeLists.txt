@@ -24,23 +24,27 @@ foreach(target IN LISTS targets)
         continue()
     endif()
     cmake_path(RELATIVE_PATH directory BASE_DIRECTORY ${PROJECT_BINARY_DIR})
-    if(directory MATCHES "^(bin|lib)(/|$)")
-        install(PROGRAMS $<TARGET_FILE:${target}> DESTINATION ${directory})
-        if(type STREQUAL "MODULE_LIBRARY")
-            list(APPEND plugins $<TARGET_FILE:${target}>)
-        endif()
+    if(NOT directory MATCHES "^(bin|lib)(/|$)")
+        continue()
+    endif()
+    install(PROGRAMS $<TARGET_FILE:${target}> DESTINATION ${directory})
+
+    get_target_property(link_options ${target} LINK_OPTIONS)
+    if(NOT "-static" IN_LIST link_options)
+        list(APPEND dynamic_files $<TARGET_FILE:${target}>)
+        file(RELATIVE_PATH bundle /${directory} /lib/crashlab/runtime)
+        set_target_properties(${target} PROPERTIES BUILD_RPATH "$ORIGIN/${bundle}")
+        # Unlike DT_RUNPATH, DT_RPATH also serves the bundled libraries' own dependencies.
+        target_link_options(${target} PRIVATE LINKER:--disable-new-dtags)
     endif()
 endforeach()
+install(CODE "set(dynamic_files \"${dynamic_files}\")")
+install(SCRIPT BundleLibraries.cmake)
+
 install(DIRECTORY ${PROJECT_BINARY_DIR}/share/crashlab DESTINATION share USE_SOURCE_PERMISSIONS
     PATTERN __pycache__ EXCLUDE)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE ${PROJECT_SOURCE_DIR}/README.md DESTINATION share/doc/crashlab)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs DESTINATION share/doc/crashlab)
-
-# Unlike DT_RUNPATH, DT_RPATH also serves the plugins, and the libraries' own dependencies.
-set_target_properties(crashlab PROPERTIES BUILD_RPATH "$ORIGIN/../lib/crashlab/runtime")
-target_link_options(crashlab PRIVATE LINKER:--disable-new-dtags)
-install(CODE "set(program \"$<TARGET_FILE:crashlab>\")\nset(plugins \"${plugins}\")")
-install(SCRIPT BundleLibraries.cmake)
 
 # Each library in sdk/ is exported, crashlab-NAME as Crashlab::NAME.
 list_targets(${PROJECT_SOURCE_DIR}/sdk targets)
@@ -61,3 +65,9 @@ write_basic_package_version_file(CrashlabConfigVersion.cmake COMPATIBILITY SameM
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/CrashlabConfigVersion.cmake DESTINATION lib/cmake/Crashlab)
 configure_file(crashlab.pc.in crashlab.pc @ONLY)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/crashlab.pc DESTINATION lib/pkgconfig)
+
+foreach(file IN ITEMS crashlab install)
+    configure_file(apparmor/${file} ${PROJECT_BINARY_DIR}/share/crashlab/apparmor/${file} COPYONLY)
+endforeach()
+
+include(Packages.cmake)

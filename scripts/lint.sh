@@ -15,7 +15,10 @@ check() {
 }
 
 check clang-format xargs -0 clang-format --dry-run --Werror < <(files '*.[ch]' '*.[ch]pp')
-check shellcheck xargs -0 shellcheck --external-sources < <(files dev .ci/run '*.sh')
+check shellcheck xargs -0 shellcheck --external-sources \
+    < <(files dev .ci/run '*.sh' packaging/debian packaging/apparmor/install)
+# It reads action.yml too, as a workflow uses the action.
+check actionlint build/actionlint/bin/actionlint
 check "ruff check" "$venv_bin/ruff" check --quiet
 check "ruff format" xargs -0 "$venv_bin/ruff" format --quiet --diff --force-exclude < <(files '*.py')
 # One at a time, since separate programs may share a module name. The examples need their frameworks' types, so

@@ -13,6 +13,7 @@ build_packages=(g++ cmake ninja-build ccache pkg-config libboost{,-json,-url,-fi
 test_packages=(python3-pytest python3-jsonschema curl ca-certificates)
 [[ -x /usr/bin/node ]] || test_packages+=(nodejs)
 lint_packages=(clang-format clang-tidy shellcheck python3-venv)
+packaging_packages=(dpkg-dev file)
 bench_packages=(bubblewrap time nginx-light wrk chromium)
 
 install_missing() {
