@@ -3,11 +3,11 @@
 #include <crashlab/json_text.hpp>
 #include <crashlab/patterns.hpp>
 #include <crashlab/problem.hpp>
+#include <crashlab/quantities.hpp>
 #include <cstring>
 
 #include "core/base/spelling.hpp"
 #include "core/scenario/points.hpp"
-#include "core/scenario/quantities.hpp"
 
 namespace crashlab {
 namespace {

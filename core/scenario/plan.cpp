@@ -1,10 +1,10 @@
 #include <crashlab/patterns.hpp>
+#include <crashlab/quantities.hpp>
 
 #include "core/base/defaults.hpp"
 #include "core/base/regex.hpp"
 #include "core/scenario/planning.hpp"
 #include "core/scenario/points.hpp"
-#include "core/scenario/quantities.hpp"
 #include "embedded/scenario_schema.hpp"
 
 namespace crashlab {

@@ -1,10 +1,10 @@
 // The boxes beside the agent's: those of services, and the driver's.
 #include <crashlab/boundary.hpp>
+#include <crashlab/quantities.hpp>
 
 #include "core/base/defaults.hpp"
 #include "core/base/spelling.hpp"
 #include "core/scenario/planning.hpp"
-#include "core/scenario/quantities.hpp"
 
 namespace crashlab {
 namespace {

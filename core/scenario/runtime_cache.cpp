@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <crashlab/cache_home.hpp>
 #include <crashlab/descriptor.hpp>
 #include <vector>
 
@@ -12,15 +13,6 @@ namespace crashlab {
 namespace {
 
 constexpr std::string_view draft_prefix = "draft-";
-
-fs::path cache_home() {
-    for (const auto& [variable, beneath] : {std::pair{"XDG_CACHE_HOME", "crashlab"}, {"HOME", ".cache/crashlab"}}) {
-        if (const char* value = ::secure_getenv(variable); value != nullptr && *value == '/') {
-            return fs::path(value) / beneath;
-        }
-    }
-    return {};
-}
 
 /// Under `sudo -E` the cache is another user's, who could plant entries and could not remove ours.
 bool is_ours(const fs::path& path) {

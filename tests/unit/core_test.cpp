@@ -1,10 +1,11 @@
 #include "tests/unit/catch.hpp"
 
+#include <crashlab/quantities.hpp>
+
 #include "core/base/schema.hpp"
 #include "core/evidence/judge.hpp"
 #include "core/gateway/dns.hpp"
 #include "core/scenario/points.hpp"
-#include "core/scenario/quantities.hpp"
 #include "core/suite/tally.hpp"
 #include "core/trial/box.hpp"
 #include "core/trial/fault_schedule.hpp"

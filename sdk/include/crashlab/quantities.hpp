@@ -1,31 +1,32 @@
-#include "core/scenario/quantities.hpp"
+#pragma once
 
 #include <charconv>
+#include <chrono>
 #include <cmath>
 #include <crashlab/json_text.hpp>
 #include <crashlab/problem.hpp>
 #include <span>
 
 namespace crashlab {
-namespace {
+namespace quantities {
 
 struct Unit {
     std::string_view name;
     double factor;
 };
 
-constexpr std::array<Unit, 5> time_units{{{"ms", 1}, {"s", 1e3}, {"m", 6e4}, {"min", 6e4}, {"h", 3.6e6}}};
-constexpr std::array<Unit, 9> size_units{{{"B", 1},
-                                          {"KiB", 0x1p10},
-                                          {"MiB", 0x1p20},
-                                          {"GiB", 0x1p30},
-                                          {"TiB", 0x1p40},
-                                          {"kB", 1e3},
-                                          {"MB", 1e6},
-                                          {"GB", 1e9},
-                                          {"TB", 1e12}}};
+inline constexpr std::array<Unit, 5> time_units{{{"ms", 1}, {"s", 1e3}, {"m", 6e4}, {"min", 6e4}, {"h", 3.6e6}}};
+inline constexpr std::array<Unit, 9> size_units{{{"B", 1},
+                                                 {"KiB", 0x1p10},
+                                                 {"MiB", 0x1p20},
+                                                 {"GiB", 0x1p30},
+                                                 {"TiB", 0x1p40},
+                                                 {"kB", 1e3},
+                                                 {"MB", 1e6},
+                                                 {"GB", 1e9},
+                                                 {"TB", 1e12}}};
 
-double parse_quantity(const json::value& written, std::span<const Unit> units, const std::string& example) {
+inline double parse_quantity(const json::value& written, std::span<const Unit> units, const std::string& example) {
     const auto text = written.is_string() ? text_of(written) : "";
     double amount = -1;
     const auto* end = std::from_chars(text.data(), text.data() + text.size(), amount, std::chars_format::fixed).ptr;
@@ -42,21 +43,24 @@ double parse_quantity(const json::value& written, std::span<const Unit> units, c
                   "); write it like " + example);
 }
 
-double bytes_in(const json::value& written) {
+inline double bytes_in(const json::value& written) {
     return parse_quantity(written, size_units, "\"512MiB\"");
 }
 
-} // namespace
+} // namespace quantities
 
-std::chrono::milliseconds parse_duration(const json::value& written) {
-    const double milliseconds = parse_quantity(written, time_units, "\"10s\"");
+/// Reads "250ms", "10s", "1.5m" or "1h", up to a day. A bare number is refused, as its unit would be a guess.
+inline std::chrono::milliseconds parse_duration(const json::value& written) {
+    const double milliseconds = quantities::parse_quantity(written, quantities::time_units, "\"10s\"");
     if (milliseconds > 24 * 3.6e6) {
         throw invalid("must be at most \"24h\"");
     }
     return std::chrono::milliseconds(static_cast<std::int64_t>(milliseconds));
 }
 
-std::int64_t parse_size(const json::value& written, std::string_view least, std::string_view most) {
+/// Reads "512B", "64KiB" or "1.5GB" as bytes, and refuses a size outside the range.
+inline std::int64_t parse_size(const json::value& written, std::string_view least, std::string_view most) {
+    using quantities::bytes_in;
     const double size = bytes_in(written);
     if (size < bytes_in(json::value(least)) || size > bytes_in(json::value(most))) {
         throw invalid("must be between " + quote(least) + " and " + quote(most));
