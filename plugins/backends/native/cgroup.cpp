@@ -51,15 +51,17 @@ Cgroup::~Cgroup() {
     }
 }
 
-void Cgroup::sweep(const std::string& parent) {
+std::vector<std::string> Cgroup::sweep(const std::string& parent) {
+    std::vector<std::string> removed;
     for (const auto& name : list_directory(AT_FDCWD, parent)) {
         if (name.starts_with(prefix)) {
             const auto path = std::string(parent).append("/").append(name);
-            if (const auto lock = lock_directory(path)) {
-                ::rmdir(path.c_str());
+            if (const auto lock = lock_directory(path); lock && ::rmdir(path.c_str()) == 0) {
+                removed.push_back(path);
             }
         }
     }
+    return removed;
 }
 
 bool Cgroup::has(const std::string& setting) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <crashlab/descriptor.hpp>
+#include <vector>
 
 namespace crashlab::native {
 
@@ -15,8 +16,8 @@ class Cgroup {
     Cgroup& operator=(const Cgroup&) = delete;
     ~Cgroup();
 
-    /// Removes the empty cgroups that dead labs left in `parent`.
-    static void sweep(const std::string& parent);
+    /// Removes the empty cgroups that dead labs left in `parent`, and gives their paths.
+    static std::vector<std::string> sweep(const std::string& parent);
 
     [[nodiscard]] const std::string& path() const { return path_; }
     [[nodiscard]] bool has(const std::string& setting) const;

@@ -65,25 +65,39 @@ void switch_controllers(const std::string& cgroup, const std::string& sign, cons
     write_setting(AT_FDCWD, cgroup + "/cgroup.subtree_control", sign + join(names, " " + sign));
 }
 
-} // namespace
-
-Hierarchies::Hierarchies() {
+std::vector<Hierarchy> find_writable() {
     const auto memberships = read_setting(AT_FDCWD, "/proc/self/cgroup");
     const auto mountinfo = read_setting(AT_FDCWD, "/proc/self/mountinfo");
     auto mounts = split(mountinfo, '\n');
     std::ranges::reverse(mounts); // Of several mounts at one place, the last is on top.
+    std::vector<Hierarchy> found;
     for (const auto membership : split(memberships, '\n')) {
-        auto hierarchy = locate(membership, mounts);
-        if (!hierarchy || ::access(hierarchy->path.c_str(), R_OK | W_OK) != 0 ||
-            !exists_at(AT_FDCWD, hierarchy->path + "/cgroup.procs")) {
-            continue;
+        if (auto hierarchy = locate(membership, mounts); hierarchy &&
+                                                         ::access(hierarchy->path.c_str(), R_OK | W_OK) == 0 &&
+                                                         exists_at(AT_FDCWD, hierarchy->path + "/cgroup.procs")) {
+            found.push_back(std::move(*hierarchy));
         }
-        Cgroup::sweep(hierarchy->path);
-        if (hierarchy->unified) {
-            hierarchy->controllers = enable_controllers(hierarchy->path);
-        }
-        usable_.push_back(std::move(*hierarchy));
     }
+    return found;
+}
+
+} // namespace
+
+Hierarchies::Hierarchies() : usable_(find_writable()) {
+    for (auto& hierarchy : usable_) {
+        Cgroup::sweep(hierarchy.path);
+        if (hierarchy.unified) {
+            hierarchy.controllers = enable_controllers(hierarchy.path);
+        }
+    }
+}
+
+std::vector<std::string> Hierarchies::sweep() {
+    std::vector<std::string> removed;
+    for (const auto& hierarchy : find_writable()) {
+        std::ranges::move(Cgroup::sweep(hierarchy.path), std::back_inserter(removed));
+    }
+    return removed;
 }
 
 std::vector<std::string> Hierarchies::enable_controllers(const std::string& own) {

@@ -27,6 +27,9 @@ class Hierarchies {
     Hierarchies& operator=(Hierarchies&&) = delete;
     ~Hierarchies();
 
+    /// Removes the empty cgroups that dead labs left, and gives their paths.
+    static std::vector<std::string> sweep();
+
     [[nodiscard]] const std::vector<Hierarchy>& usable() const { return usable_; }
 
   private:

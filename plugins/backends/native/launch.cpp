@@ -8,7 +8,6 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 
-#include <crashlab/library.hpp>
 #include <crashlab/problem.hpp>
 #include <csignal>
 #include <memory>
@@ -19,19 +18,13 @@ namespace {
 
 constexpr int removal_timeout_ms = 30000;
 
-const std::string& launcher_path() {
-    static const std::string path = bundled_program("crashlab-launcher");
-    return path;
-}
-
-void require_zero(int error) {
-    if (error != 0) {
-        throw std::system_error(error, std::generic_category(), "start " + launcher_path());
-    }
-}
-
 /// Starts the launcher in a session of its own, with these descriptors and nothing else of the lab's.
-pid_t spawn_launcher(const std::array<int, first_unused>& descriptors) {
+pid_t spawn_launcher(std::string program, const std::array<int, first_unused>& descriptors) {
+    const auto require_zero = [&](int error) {
+        if (error != 0) {
+            throw std::system_error(error, std::generic_category(), "start " + program);
+        }
+    };
     posix_spawn_file_actions_t actions{};
     require_zero(::posix_spawn_file_actions_init(&actions));
     const std::unique_ptr<posix_spawn_file_actions_t, int (*)(posix_spawn_file_actions_t*)> destroy(
@@ -53,7 +46,6 @@ pid_t spawn_launcher(const std::array<int, first_unused>& descriptors) {
     ::posix_spawnattr_setsigdefault(&attributes, &signals);
     ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
 
-    std::string program = launcher_path();
     const std::array<char*, 2> arguments{program.data(), nullptr};
     pid_t process = 0;
     require_zero(::posix_spawn(&process, program.c_str(), &actions, &attributes, arguments.data(), &arguments[1]));
@@ -85,7 +77,7 @@ class Leavers {
 
 } // namespace
 
-Launch::Launch(std::string_view specification, int inputs) {
+Launch::Launch(std::string launcher, std::string_view specification, int inputs) : launcher_(std::move(launcher)) {
     const Descriptor document(checked(::memfd_create("specification", MFD_CLOEXEC), "memfd_create"));
     write_all(document.get(), specification, "the box's specification");
     checked(::lseek(document.get(), 0, SEEK_SET), "rewind the box's specification");
@@ -99,8 +91,8 @@ Launch::Launch(std::string_view specification, int inputs) {
     Descriptor control;
     std::tie(channel_, channel) = socket_pair(SOCK_STREAM);
     std::tie(control_, control) = socket_pair(SOCK_SEQPACKET);
-    process_ = spawn_launcher({channel.get(), channel.get(), null.get(), control.get(), errors.get(), document.get(),
-                               inputs >= 0 ? inputs : null.get()});
+    process_ = spawn_launcher(launcher_, {channel.get(), channel.get(), null.get(), control.get(), errors.get(),
+                                          document.get(), inputs >= 0 ? inputs : null.get()});
 }
 
 Launch::~Launch() {
@@ -119,7 +111,7 @@ void Launch::start(const Identity& identity, std::string_view cgroups) {
     try {
         identity.map_onto(*process);
     } catch (const std::system_error& error) {
-        explain(Step::namespaces, error.code().value(), error.what(), launcher_path());
+        explain(Step::namespaces, error.code().value(), error.what(), launcher_);
     }
     send_message(control_.get(), cgroups);
     throw_if_failed();
@@ -131,7 +123,7 @@ void Launch::throw_if_failed() {
     if (!text.empty()) {
         const auto error = parse_object(text.substr(0, text.find('\n')));
         explain(static_cast<Step>(integer_at(error, "step")), static_cast<int>(integer_at(error, "errno")),
-                text_at(error, "message"), launcher_path());
+                text_at(error, "message"), launcher_);
     }
 }
 

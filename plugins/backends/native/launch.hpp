@@ -9,7 +9,7 @@ namespace crashlab::native {
 /// The plugin's side of one launcher process; see handshake.hpp. The box ends with this object, or with the lab.
 class Launch {
   public:
-    Launch(std::string_view specification, int inputs);
+    Launch(std::string launcher, std::string_view specification, int inputs);
     Launch(const Launch&) = delete;
     Launch& operator=(const Launch&) = delete;
     Launch(Launch&&) = delete;
@@ -26,6 +26,7 @@ class Launch {
   private:
     void throw_if_failed();
 
+    std::string launcher_;
     Descriptor channel_, control_, errors_;
     /// 0 once it is not to be waited for here.
     pid_t process_ = 0;

@@ -3,6 +3,7 @@
 #include "refusal.hpp"
 
 #include <crashlab/backend.hpp>
+#include <crashlab/library.hpp>
 
 namespace crashlab::native {
 namespace {
@@ -19,12 +20,18 @@ const Machine& this_machine() {
     return machine;
 }
 
+/// A program that has this backend linked into it says where the launcher is.
+std::string launcher_of(const json::object& specification) {
+    return specification.contains("launcher") ? text_at(specification, "launcher")
+                                              : bundled_program("crashlab-launcher");
+}
+
 class Box {
   public:
     Box(json::object specification, int inputs) {
         const auto& [identity, hierarchies] = this_machine();
         specification["spare_identity"] = identity.spare();
-        launch_.emplace(json::serialize(specification), inputs);
+        launch_.emplace(launcher_of(specification), json::serialize(specification), inputs);
         // These are made while the launcher starts up.
         limits_.emplace(hierarchies, object_at(specification, "limits"),
                         flag_at(specification, "nested") && !identity.spare());
@@ -63,6 +70,8 @@ struct Native {
     static std::unique_ptr<Box> open(const json::object& specification, int inputs) {
         return std::make_unique<Box>(specification, inputs);
     }
+
+    static json::object reclaim() { return {{"removed", to_array(Hierarchies::sweep())}}; }
 };
 
 } // namespace
