@@ -8,7 +8,7 @@ if grep -qsx 'VERSION_CODENAME=bookworm' /etc/os-release; then
 fi
 
 build_packages=(g++ cmake ninja-build ccache pkg-config libboost{,-json,-url,-filesystem}"$boost"-dev
-    libtomlplusplus-dev libssl-dev libcli11-dev libseccomp-dev libre2-dev libyaml-cpp-dev catch2
+    libtomlplusplus-dev libssl-dev libcli11-dev libseccomp-dev libre2-dev libyaml-cpp-dev libarchive-dev catch2
     python3 git)
 test_packages=(python3-pytest python3-jsonschema curl ca-certificates)
 [[ -x /usr/bin/node ]] || test_packages+=(nodejs)

@@ -10,3 +10,4 @@ target_compile_features(crashlab-sdk INTERFACE cxx_std_20)
 target_link_libraries(crashlab-sdk INTERFACE crashlab-abi $<BUILD_INTERFACE:Boost::json>)
 
 include(cmake/CrashlabPlugin.cmake)
+add_subdirectory(backend_kit)
