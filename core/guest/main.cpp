@@ -9,8 +9,11 @@
 #include <sys/syscall.h>
 #include <sysexits.h>
 
+#include <crashlab/box_layout.hpp>
 #include <csignal>
 #include <cstdio>
+#include <filesystem>
+#include <span>
 
 namespace crashlab::guest {
 namespace {
@@ -34,9 +37,26 @@ void reset_signals() {
     checked(::sigprocmask(SIG_SETMASK, &none, nullptr), "sigprocmask");
 }
 
-[[noreturn]] void start(Descriptor& errors) {
+/// Does what an engine cannot be asked to. It always sets some variables, and only a new start clears them from /proc.
+[[noreturn]] void settle_in_container(char* program) {
+    namespace fs = std::filesystem;
+    for (const std::string place : box::writable_places) {
+        std::error_code absent;
+        for (const auto& entry : fs::directory_iterator(box::displaced + place, absent)) {
+            fs::create_symlink(entry.path(), place / entry.path().filename());
+        }
+    }
+    const std::array<char*, 2> arguments{program, nullptr};
+    ::execve("/proc/self/exe", arguments.data(), &arguments[1]);
+    throw std::system_error(errno, std::generic_category(), "start again with no environment");
+}
+
+[[noreturn]] void start(std::span<char*> arguments, Descriptor& errors) {
     if (::getpid() != 1) {
         throw std::runtime_error("this program runs only as PID 1 of a box, as it kills every process that it can see");
+    }
+    if (arguments.size() > 1 && std::string_view(arguments[1]) == box::in_container) {
+        settle_in_container(arguments[0]);
     }
     ::closefrom(STDERR_FILENO + 1);
     const Launcher launcher;
@@ -51,10 +71,10 @@ void reset_signals() {
 } // namespace
 } // namespace crashlab::guest
 
-int main() {
+int main(int count, char** arguments) {
     crashlab::Descriptor errors;
     try {
-        crashlab::guest::start(errors);
+        crashlab::guest::start({arguments, static_cast<std::size_t>(count)}, errors);
     } catch (const std::exception& error) {
         ::dprintf(errors ? errors.get() : STDERR_FILENO, "crashlab-guest: %s\n", error.what());
         return EX_SOFTWARE;

@@ -79,6 +79,16 @@ json::object search_places(const json::object& request) {
     return {{"found", std::move(found)}, {"unreadable", std::move(unreadable)}};
 }
 
+/// An image's variables fill in what is not set. Its PATH goes in front of the default one, and behind `runtime`.
+json::object over_image(json::object variables, const json::object& image) {
+    auto path = text_at(variables, "PATH");
+    if (image.contains("PATH") && path.ends_with(box::system_path)) {
+        variables["PATH"] = path.insert(path.size() - box::system_path.size(), text_at(image, "PATH") + ":");
+    }
+    variables.insert(image.begin(), image.end());
+    return variables;
+}
+
 class Supervisor {
   public:
     Supervisor(const Launcher& launcher, Descriptor input, Descriptor output)
@@ -172,6 +182,7 @@ class Supervisor {
             enforcement[limit] = how;
         }
         memory_left_ = integer_at(object_at(request, "limits"), "memory", INT64_MAX);
+        image_variables_ = object_at(request, "env");
         install_denylist(flag_at(request, "nested"));
         auto controls = measure_controls();
         is_set_up_ = true;
@@ -246,7 +257,7 @@ class Supervisor {
                         .directory = text_at(request, "cwd", workspace_root),
                         .merge_output = flag_at(request, "merge_output"),
                         .limits = limits_.for_children()};
-        for (const auto& variable : object_at(request, "env")) {
+        for (const auto& variable : over_image(object_at(request, "env"), image_variables_)) {
             command.environment.push_back(std::string(variable.key()).append("=").append(text_of(variable.value())));
         }
         const bool lead = flag_at(request, "lead");
@@ -296,6 +307,7 @@ class Supervisor {
     std::unique_ptr<Watch> watch_;
     std::unique_ptr<Traps> traps_;
     std::optional<Inventory> inventory_;
+    json::object image_variables_;
     bool is_set_up_ = false;
     bool has_baseline_ = false;
     bool has_started_ = false;

@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include <crashlab/box_layout.hpp>
 #include <crashlab/descriptor.hpp>
 #include <functional>
 
@@ -9,7 +10,7 @@
 namespace crashlab::guest {
 
 inline constexpr const char* workspace_root = "/workspace";
-inline constexpr std::array writable_places{workspace_root, "/tmp", "/dev/shm", "/var/lib/agent"};
+using box::writable_places;
 /// The most entries in a list that goes to the lab.
 inline constexpr std::size_t max_listed = 256;
 

@@ -1,4 +1,5 @@
 #include <crashlab/boundary.hpp>
+#include <crashlab/box_layout.hpp>
 
 #include "core/scenario/planning.hpp"
 #include "core/scenario/runtime.hpp"
@@ -99,11 +100,9 @@ PlannedProgram plan_program(const json::object& table, Plugin<crashlab_adapter> 
     }
     if (!flag_at(planning.plan.options, "bare_env")) {
         // Unbuffered, so that what a program printed before a kill is in the evidence.
-        set_variables({{"PATH", "/usr/local/bin:/usr/bin:/bin"},
-                       {"HOME", "/var/lib/agent"},
-                       {"LANG", "C.UTF-8"},
-                       {"PYTHONUNBUFFERED", "1"}},
-                      launch);
+        set_variables(
+            {{"PATH", box::system_path}, {"HOME", "/var/lib/agent"}, {"LANG", "C.UTF-8"}, {"PYTHONUNBUFFERED", "1"}},
+            launch);
     }
 
     ProgramFiles files{own_project, launch};

@@ -70,6 +70,9 @@ Box::Box(Loop& loop, Backend& backend, const Plan& plan, const Launch& launch, c
     try {
         channel_ = std::make_unique<Channel>(loop, std::move(opened.channel));
         record_ = parse_object(opened.description);
+        // They may hold secrets, so they stay out of the evidence.
+        image_variables_ = object_at(record_, "env");
+        record_.erase("env");
     } catch (...) {
         remove();
         throw;
@@ -86,8 +89,10 @@ void Box::set_up() {
             left_over.emplace_back(limit);
         }
     }
-    const auto measured = channel_->call(
-        Op::setup, {{"limits", box_limits(plan_)}, {"enforce", left_over}, {"nested", record_.at("nested")}});
+    const auto measured = channel_->call(Op::setup, {{"limits", box_limits(plan_)},
+                                                     {"enforce", left_over},
+                                                     {"nested", record_.at("nested")},
+                                                     {"env", image_variables_}});
     for (const auto& held : object_at(measured, "enforcement")) {
         enforcement.emplace(held.key(), held.value());
     }

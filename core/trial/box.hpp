@@ -38,6 +38,7 @@ class Box {
     void* handle_ = nullptr;
     std::unique_ptr<Channel> channel_;
     json::object record_;
+    json::object image_variables_;
     bool out_of_memory_ = false;
 };
 

@@ -36,6 +36,7 @@ struct Packer {
             }
             if (unhashed.contains(text_at(entry, "path"))) {
                 hash = before;
+                entry["per_run"] = true;
             }
         }
         return entries;

@@ -3,16 +3,9 @@
 #include "python_version.hpp"
 
 #include <crashlab/adapter.hpp>
-#include <filesystem>
 
 namespace crashlab {
 namespace {
-
-/// A link into a home directory would dangle in the box.
-bool is_system_program(const char* path) {
-    std::error_code absent;
-    return std::filesystem::canonical(path, absent).string().starts_with("/usr/");
-}
 
 struct IsolatedCommand {
     static constexpr const char* schema = R"({
@@ -20,14 +13,9 @@ struct IsolatedCommand {
         "properties": {"command": {"type": "array", "minItems": 1, "items": {"type": "string"}}}})";
 
     static json::object plan(const json::object& request, const Project& /*project*/) {
-        constexpr std::array expected{"/usr/local/bin/python3", "/usr/local/bin/python"};
-        const std::string_view python = is_system_program(expected[0]) ? expected[0] : "/usr/bin/python3";
-        json::array links;
-        for (const char* path : expected) {
-            if (!is_system_program(path)) {
-                links.push_back(json::object{{"path", std::string_view(path)}, {"link", python}});
-            }
-        }
+        const json::array links{
+            json::object{{"path", "/usr/local/bin/python3"}, {"link", "/usr/bin/python3"}, {"if_absent", true}},
+            json::object{{"path", "/usr/local/bin/python"}, {"link", "python3"}, {"if_absent", true}}};
         return python_tools::needing_python({{"argv", object_at(request, "settings").at("command")}, {"files", links}});
     }
 };

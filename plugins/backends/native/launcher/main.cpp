@@ -83,6 +83,9 @@ HostFiles leave_host(const json::object& specification) {
 
 void add_entry(Root& root, const json::object& entry) {
     const auto path = text_at(entry, "path");
+    if (flag_at(entry, "if_absent") && ::access(path.c_str(), F_OK) == 0) {
+        return;
+    }
     if (flag_at(entry, "directory")) {
         root.add_directory(path, flag_at(entry, "empty"));
     } else if (entry.contains("link")) {

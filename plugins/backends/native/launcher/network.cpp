@@ -1,12 +1,11 @@
 #include "network.hpp"
 
-#include "system_view.hpp"
-
 #include <net/if.h>
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
+#include <crashlab/box_layout.hpp>
 #include <crashlab/descriptor.hpp>
 #include <cstring>
 
@@ -14,7 +13,7 @@ namespace crashlab::native {
 
 void enter_network_namespace() {
     checked(::unshare(CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS), "make the network, IPC and UTS namespaces");
-    checked(::sethostname(box_hostname, std::strlen(box_hostname)), "set the host name");
+    checked(::sethostname(box::hostname, std::strlen(box::hostname)), "set the host name");
     checked(::setdomainname("", 0), "clear the domain name");
 
     const Descriptor socket(checked(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0), "make a socket"));

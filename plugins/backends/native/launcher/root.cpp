@@ -9,14 +9,13 @@
 #include <sys/syscall.h>
 
 #include <algorithm>
+#include <crashlab/box_layout.hpp>
 
 namespace crashlab::native {
 namespace {
 
 /// Any directory would do, since only this namespace sees what is mounted there.
 constexpr const char* building_site = "/tmp";
-
-constexpr std::array writable_places{"/workspace", "/tmp", "/dev/shm", "/var/lib/agent"};
 
 dev_t device_of(const std::string& path) {
     struct stat status {};
@@ -70,7 +69,7 @@ Root::Root(std::int64_t writable_bytes) {
     // An inode for each page, and more for directories and empty files.
     const auto size =
         "size=" + std::to_string(writable_bytes) + ",nr_inodes=" + std::to_string(writable_bytes / 4096 + 4096);
-    for (const std::string place : writable_places) {
+    for (const std::string place : box::writable_places) {
         make_directories(place);
         const bool shared = place == "/tmp" || place == "/dev/shm";
         mount_new("tmpfs", place, MS_NODEV, size + (shared ? ",mode=1777" : ",mode=0755"));
@@ -97,7 +96,7 @@ void Root::add_file(const std::string& path, int source, off_t offset, std::size
 
 void Root::add_mount(const std::string& path, const Descriptor& tree) {
     require_usable(path);
-    for (const std::string place : writable_places) {
+    for (const std::string place : box::writable_places) {
         if (is_within(place, path)) {
             throw std::invalid_argument(std::string(path).append(" would hide the box's own ").append(place));
         }

@@ -1,13 +1,13 @@
 #include "system_view.hpp"
 
 #include "entries.hpp"
-#include "handshake.hpp"
 #include "mount.hpp"
 
 #include <fnmatch.h>
 #include <sys/mount.h>
 
 #include <algorithm>
+#include <crashlab/box_layout.hpp>
 
 namespace crashlab::native {
 namespace {
@@ -79,19 +79,9 @@ void hide_parts() {
 }
 
 void write_own_settings() {
-    const auto write = [](const std::string& path, const std::string& text) {
-        write_all(make_file(path).get(), text, path);
-    };
-    const auto id = std::to_string(agent_id);
-    const std::string host = box_hostname;
-    write("etc/passwd", "root:x:0:0:root:/root:/bin/sh\nagent:x:" + id + ":" + id +
-                            ":Agent:/var/lib/agent:/bin/sh\nnobody:x:65534:65534:nobody:/nonexistent:/bin/false\n");
-    write("etc/group", "root:x:0:\nagent:x:" + id + ":\nnogroup:x:65534:\n");
-    write("etc/hosts", "127.0.0.1 localhost " + host + "\n::1 localhost\n");
-    write("etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n");
-    write("etc/resolv.conf", "nameserver 127.0.0.53\n");
-    // Git will not commit under an address that it had to guess.
-    write("etc/gitconfig", "[user]\n\tname = Agent\n\temail = agent@" + host + ".invalid\n");
+    for (const auto& [path, text] : box::own_settings) {
+        write_all(make_file(std::string(".") + path).get(), text, path);
+    }
 }
 
 void show_devices() {
