@@ -6,10 +6,11 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import NOBODY, REPOSITORY, Lab, copy_program
+from harness import NO_ENGINE, NOBODY, REPOSITORY, Lab, copy_program
 
 # A shell starts background jobs with SIGINT ignored, and each lab would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+os.environ.update(NO_ENGINE)
 
 
 @pytest.fixture

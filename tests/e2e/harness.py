@@ -14,6 +14,8 @@ REPOSITORY = Path(__file__).resolve().parents[2]
 PROGRAM = Path(os.environ.get("CRASHLAB", REPOSITORY / "build/bin/crashlab")).resolve()
 EXIT_CODES = {"passed": 0, "failed": 1, "error": 2, "inconclusive": 3, "unsupported": 4, "skipped": 5}
 NOBODY = 65534
+# Keeps the lab from this machine's own container engines, to which it would turn if it could make no native box.
+NO_ENGINE = {"DOCKER_HOST": f"unix://{os.devnull}/none", "CONTAINER_HOST": f"unix://{os.devnull}/none"}
 
 
 def as_user(uid):
@@ -142,7 +144,7 @@ class Lab:
             subprocess.run(["chown", "-hR", f"{self.uid}:{self.uid}", self.root], check=True)
         defaults = {
             "cwd": self.project,
-            "env": {"PATH": os.environ["PATH"], "HOME": str(self.home), **(env or {})},
+            "env": {"PATH": os.environ["PATH"], "HOME": str(self.home), **NO_ENGINE, **(env or {})},
             "stdin": subprocess.DEVNULL,
             "stdout": subprocess.PIPE,
             "stderr": subprocess.PIPE,
