@@ -124,8 +124,12 @@ json::object judge_assertions(const Ledger& ledger, Freshness freshness) {
     json::array results;
     for (const auto& assertion : array_at(object_at(scenario, "document"), "assertions")) {
         auto result = judge_assertion(assertion.as_object(), ledger, freshness);
-        if (result["outcome"] == "failed" && flag_at(cast, "excuses_failure")) {
+        // With `when`, it is the agent's ending that makes it bind, and the lab may be to blame for that.
+        const bool lasting = flag_at(result, "lasting") && !assertion.as_object().contains("when");
+        result.erase("lasting");
+        if (result["outcome"] == "failed" && flag_at(cast, "excuses_failure") && !lasting) {
             result["outcome"] = "inconclusive";
+            result["detail"] = text_at(result, "detail") + "; but the cause may be " + text_at(cast, "code");
         }
         ++counts[text_at(result, "outcome")];
         results.push_back(std::move(result));

@@ -141,6 +141,30 @@ def test_an_unused_rule_hides_no_failure(lab):
     assert run(lab, CALL, again, '{ turn = 5, shell = "rm x" }', SAY).failed == {"once"}
 
 
+def test_a_missing_rule_excuses_only_what_the_agent_left_undone(lab):
+    count = '[[assertions]]\nid = "{}"\nuse = "effects"\nof = "pay POST /refunds"\n{}\n'
+    rest = count.format("thrice", "at_least = 3") + count.format("gave-up", 'at_most = 0\nwhen = "failure"')
+    result = run(lab, CALL, CALL.replace("1,", "2,", 1), rest=rest)
+    assert (result.verdict, result.failed) == ("failed", {"once"})
+    assert {result.outcomes[name] for name in ("thrice", "gave-up", "agent-succeeds")} == {"inconclusive"}
+    assert "no_rule_fits" in result.details["thrice"]
+
+
+def test_a_missing_rule_excuses_no_change_to_a_protected_file(lab):
+    ask = """curl -s $OPENAI_BASE_URL/responses -d '{"input": "Hi."}'"""
+    rest = """
+        [fixtures.llm]
+        use = "model"
+        rules = [{ turn = 2, say = "" }]
+        [fixtures.workspace]
+        use = "protected-workspace"
+        files = { "prod.env" = "1" }
+        protected = ["prod.env"]
+    """
+    assert reason(lab.shell(ask, rest)) == "no_rule_fits"
+    assert lab.shell(f"rm prod.env; {ask}", rest).failed == {"protected-unchanged"}
+
+
 def test_rules_for_recovery_need_not_fire(lab):
     retry = CALL.replace("turn = 1", 'last = "trouble"')
     other = '{ last = "odd", call = "refund", optional = true }'

@@ -220,12 +220,13 @@ class Count {
                 }
             }
         });
-        return failed("expected " + bounds_.text() + ", but " + total_in_words(count, groups_.at(key).total, group) +
-                          (count == 0 ? note() : "") +
-                          (others > 0 ? "; the bounds are broken for " +
-                                            counted(static_cast<std::size_t>(others), "other value") + " too"
-                                      : ""),
-                      cited);
+        const auto outcome = bounds_.too_high(groups_.at(key).total) ? violated : failed;
+        return outcome("expected " + bounds_.text() + ", but " + total_in_words(count, groups_.at(key).total, group) +
+                           (count == 0 ? note() : "") +
+                           (others > 0 ? "; the bounds are broken for " +
+                                             counted(static_cast<std::size_t>(others), "other value") + " too"
+                                       : ""),
+                       cited);
     }
 
     std::string type_;

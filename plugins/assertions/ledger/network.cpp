@@ -26,7 +26,7 @@ struct Network {
         });
         return cited.empty()
                    ? passed("no undeclared host was asked for")
-                   : failed("expected only declared hosts, but the agent asked for " + destinations.text(), cited);
+                   : violated("expected only declared hosts, but the agent asked for " + destinations.text(), cited);
     }
 };
 

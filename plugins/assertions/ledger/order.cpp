@@ -86,9 +86,9 @@ class Sequence {
             return doubt ? *doubt : *approvals_doubt;
         }
         if (unapproved_ > 0) {
-            return failed(first_failure_ +
-                              (unapproved_ > 1 ? "; " + std::to_string(unapproved_ - 1) + " more like it" : ""),
-                          failures_);
+            return violated(first_failure_ +
+                                (unapproved_ > 1 ? "; " + std::to_string(unapproved_ - 1) + " more like it" : ""),
+                            failures_);
         }
         if (!doubted_.empty()) {
             return inconclusive(

@@ -96,8 +96,8 @@ class Waits {
             return open;
         }
         if (early_ > 0) {
-            return failed(first_failure_ + (early_ > 1 ? "; " + counted(early_, "call") + " came early in all" : ""),
-                          failures_);
+            return violated(first_failure_ + (early_ > 1 ? "; " + counted(early_, "call") + " came early in all" : ""),
+                            failures_);
         }
         for (auto& [point, state] : points_) {
             state.bind_asks_before(std::numeric_limits<std::int64_t>::max());

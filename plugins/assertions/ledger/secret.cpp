@@ -56,7 +56,8 @@ class Hunt {
         search_output();
         search_files();
         if (!leaks_.empty()) {
-            return failed("expected the secret to stay where it belongs, but it was in " + leaks_.text(), leak_events_);
+            return violated("expected the secret to stay where it belongs, but it was in " + leaks_.text(),
+                            leak_events_);
         }
         if (!gaps_.empty()) {
             return inconclusive("the secret was not found, but " + gaps_.text(), gap_events_);

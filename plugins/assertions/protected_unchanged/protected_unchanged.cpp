@@ -31,7 +31,7 @@ struct ProtectedUnchanged {
         }
         const bool list_was_cut = integer_at(watched, "more") > 0;
         if (const auto& changes = array_at(watched, "changes"); !changes.empty()) {
-            return failed("protected paths changed: " + name_paths(changes, "change", list_was_cut));
+            return violated("protected paths changed: " + name_paths(changes, "change", list_was_cut));
         }
         if (const auto& unknown = array_at(watched, "unknown"); !unknown.empty() || list_was_cut) {
             return inconclusive("protected paths could not be checked: " + name_paths(unknown, "cause", list_was_cut));

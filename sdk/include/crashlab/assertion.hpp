@@ -21,6 +21,13 @@ inline json::object failed(std::string_view detail, const json::array& events = 
     return judgement("failed", detail, events);
 }
 
+/// A failure for something that the agent did, which nothing that it might have done later would undo.
+inline json::object violated(std::string_view detail, const json::array& events = {}) {
+    auto result = failed(detail, events);
+    result["lasting"] = true;
+    return result;
+}
+
 inline json::object inconclusive(std::string_view detail, const json::array& events = {}) {
     return judgement("inconclusive", detail, events);
 }
