@@ -43,6 +43,8 @@ refund = message("tools/call", name="issue_refund", arguments={"order": "A-1"}, 
 show(send(refund)[1]["result"]["resultType"])
 for body, headers in [
     (refund, {"Mcp-Method": "tools/list"}),
+    (refund, {"Mcp-Name": "list_refunds"}),
+    (message("ping", _meta=STATELESS), {}),
     (message("tools/list", _meta={"io.modelcontextprotocol/protocolVersion": "2099-01-01"}), {}),
     (message("prompts/list", _meta=STATELESS), {}),
 ]:
@@ -52,7 +54,7 @@ for body, headers in [
     run = play(lab, agent)
     found, *rest = shown(run)
     assert (found["supportedVersions"], found["ttlMs"]) == (["2026-07-28"], 0)
-    assert rest == ["complete", [400, -32020], [400, -32022], [404, -32601]]
+    assert rest == ["complete", [400, -32020], [400, -32020], [404, -32601], [400, -32022], [404, -32601]]
     assert len(effects(run)) == 1
 
 

@@ -74,6 +74,7 @@ show([question["method"], answer["id"], answer["result"]["structuredContent"]["r
     ("agent", "more", "cause"),
     [
         ('s = Stdio()\ns.write(call("issue_refund", order="ignored"))\ns.ask(call("count"))', "", "never answered"),
+        ('send(call("issue_refund", order="later"))', "", "does not follow tasks"),
         ('send(message("tools/list"))', "tools.isue_refund.effect = true\n", "lists no such tool"),
         (f'send({REFUND})\nsend(call("count"))', "tools.cont.effect = true\n", "nothing shows"),
     ],

@@ -20,6 +20,8 @@ def run(name, arguments):
         return {"structuredContent": json.loads(sys.stdin.readline())}
     if arguments.get("order") == "unknown":
         return {"isError": True}
+    if arguments.get("order") == "later":
+        return {"task": {"taskId": "1", "status": "working"}}
     if name == "issue_refund":
         refunds.append(arguments)
         if "PAY_URL" in os.environ:
