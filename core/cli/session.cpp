@@ -58,6 +58,12 @@ OutputDirectory open_run(json::object run, const Arguments& arguments) {
     return directory;
 }
 
+/// 0 leaves it to a pacer, which may stop a trial and run it again. A live one would spend its requests twice.
+std::size_t jobs_for(const Arguments& arguments) {
+    const auto jobs = arguments.backend->jobs(arguments.jobs);
+    return jobs == 0 && is_live() ? Gauges().cores() : jobs;
+}
+
 } // namespace
 
 json::object identify(const Scenario& scenario) {
@@ -82,7 +88,7 @@ int exit_code_of_run(std::string_view verdict) {
 Session::Session(const std::string& command, const Arguments& arguments, const Work& work)
     : command_(command), arguments_(arguments), work_(work),
       directory_(open_run(describe_run(command, arguments, work.scenarios), arguments)),
-      run_(directory_, arguments.backend->jobs(arguments.jobs),
+      run_(directory_, jobs_for(arguments),
            [this](const json::object& digest, std::size_t remaining) { progress_.advance(digest, remaining); }) {}
 
 void Session::tell(const std::string& text) {

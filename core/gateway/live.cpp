@@ -286,8 +286,12 @@ LiveGrant::~LiveGrant() { // NOLINT(bugprone-exception-escape): only if memory r
     }
 }
 
+bool is_live() {
+    return granted != nullptr;
+}
+
 void add_live_spending(json::object& summary) {
-    if (granted != nullptr) {
+    if (is_live()) {
         summary["live"] = granted->spent();
     }
 }

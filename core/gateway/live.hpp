@@ -30,6 +30,8 @@ class LiveGrant {
     std::unique_ptr<Line> line_;
 };
 
+bool is_live();
+
 /// Adds `live: {requests, tokens}` to the summary of a live command.
 void add_live_spending(json::object& summary);
 

@@ -6,6 +6,7 @@ import resource
 from pathlib import Path
 
 import pytest
+from provider_mock import Provider
 
 DEBUG = {"CRASHLAB_DEBUG": "1"}
 # Takes this much CPU time, however long that needs.
@@ -81,6 +82,13 @@ def test_waiting_trials_overlap(each_lab):
 def test_jobs_are_obeyed(lab):
     run = repeat(lab, ["sleep", "0.3"], 6, "--jobs", 2)
     assert most_at_once(run) == 2
+
+
+def test_live_trials_do_not_overlap(lab):
+    """One that was set aside would have spent its requests for nothing."""
+    with Provider() as provider:
+        run = repeat(lab, ["sleep", "0.3"], 4, "--live", "--upstream", provider.url)
+    assert (run.verdict, most_at_once(run)) == ("passed", 1)
 
 
 def test_overlap_is_bounded_by_descriptors(lab):
