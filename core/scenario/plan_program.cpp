@@ -72,11 +72,15 @@ void set_variables(const json::object& variables, Launch& launch) {
     }
 }
 
-void add_directories(const std::vector<std::string>& paths, json::array& workspace) {
-    for (const auto& path : paths) {
-        const auto takes_it = [&](const json::value& entry) { return is_within(text_of(entry.at("path")), path); };
+void add_placeholders(const json::array& placeholders, json::array& workspace) {
+    for (const auto& placeholder : placeholders) {
+        const auto path = text_of(placeholder.at("path"));
+        const auto takes_it = [&](const json::value& entry) {
+            const auto taken = text_of(entry.at("path"));
+            return is_within(taken, path) || (is_within(path, taken) && !flag_at(entry.as_object(), "directory"));
+        };
         if (std::ranges::none_of(workspace, takes_it)) {
-            workspace.push_back(json::object{{"path", path}, {"directory", true}});
+            workspace.push_back(placeholder);
         }
     }
 }
@@ -124,7 +128,7 @@ PlannedProgram plan_program(const json::object& table, Plugin<crashlab_adapter> 
     if (const auto* label = given.if_contains("label")) {
         planning.plan.record["label"] = *label;
     }
-    add_directories(texts_at(given, "directories"), launch.workspace);
+    add_placeholders(array_at(given, "placeholders"), launch.workspace);
     launch.argv = texts_at(given, "argv");
     launch.missing = text_at(given, "missing");
     launch.too_old = texts_at(given, "too_old");

@@ -40,6 +40,22 @@ while True:
         result = "it failed"
     messages += [reply, {"role": "tool", "tool_call_id": call["id"], "content": result}]
 """
+REFUND_SCENARIO = f"""[agent]
+command = ["python3", "-IS", "agent.py"]
+files = ["agent.py"]
+{MODEL}
+[fixtures.payments]
+use = "rest-api"
+collections = ["/refunds"]
+[[assertions]]
+id = "paid-once"
+use = "effects"
+of = "payments POST /refunds"
+at_most = 1
+[explore]
+points = ["payments *"]
+kinds = ["reset"]
+"""
 
 
 @pytest.fixture
@@ -137,6 +153,17 @@ def test_replay_ignores_ids_and_the_clock_but_not_meaning(lab, provider):
         assert "--live --record" in said
 
 
+def test_replay_ignores_what_coding_agents_say_of_the_machine(lab, provider):
+    def asks(kernel, chunk, seconds, code=0):
+        listing = time.strftime("%b %e %H:%M", time.gmtime(time.time() - seconds))
+        result = f"Chunk ID: {chunk}\nWall time: {seconds}.01 seconds\nProcess exited with code {code}\n{listing} a"
+        return [chat(f"# Environment\n - OS Version: Linux {kernel}\n - Shell: sh", result)]
+
+    assert live(lab, provider, asks("6.1", "0a1b2c", 0), "--record").verdict == "passed"
+    assert ask(lab, asks("6.8", "3d4e5f", 120)).verdict == "passed"
+    assert "code 1" in reason(ask(lab, asks("6.1", "0a1b2c", 0, code=1)), "inconclusive")
+
+
 def test_recording_adds_in_a_stable_order_and_only_when_asked(lab, provider):
     path = lab.project / RECORDING
     live(lab, provider, [chat("zero")])
@@ -180,6 +207,7 @@ def test_the_upstream_must_be_named_and_safe_for_a_key(lab, provider):
     [
         chat("Hi.", tools=[{"type": "web_search_20250305", "name": "web_search"}]),
         chat("Hi.", tools=[{"type": "namespace", "tools": [{"type": "mcp"}]}]),
+        ["/responses", {"input": "Hi.", "tools": [{"type": "tool_search"}]}],
         chat("Hi.", web_search_options={}),
         chat("Hi.", store=True),
         chat({"role": "user", "content": [{"type": "image_url", "image_url": {"url": "http://shop.test/a.png"}}]}),
@@ -264,27 +292,29 @@ def test_own_faults_break_live_and_replayed_replies(lab, provider, kind, prompt,
     assert sign not in ask(lab, asks).blob("stdout")
 
 
+@pytest.mark.parametrize("route", range(3))
+def test_a_replayed_stream_can_end_early(lab, provider, route):
+    asks, last = [routes(True)[route]], [b"[DONE]", b"message_stop", b"response.completed"][route]
+    assert last in live(lab, provider, asks, "--record").blob("stdout")
+    run = ask(lab, asks, rest='[[faults]]\nat = "model complete"\nkind = "early_end"\n')
+    assert (run.verdict, label(run)) == ("passed", "replayed")
+    assert b"refund" in run.blob("stdout")
+    assert last not in run.blob("stdout")
+    assert b"A-1" not in run.blob("stdout")
+
+
+def test_a_replayed_call_can_be_repeated(lab, provider):
+    lab.write("agent.py", REFUNDER)
+    recorded = lab.test(REFUND_SCENARIO, "--live", "--record", "--upstream", provider.url)
+    assert recorded.verdict == "passed"
+    # The turn after the second payment was never recorded, which excuses nothing.
+    run = lab.test(REFUND_SCENARIO + '[[faults]]\nat = "model complete"\nkind = "repeat_call"\n')
+    assert (run.verdict, run.failed, label(run)) == ("failed", {"paid-once"}, "replayed")
+
+
 def test_a_live_search_pays_once_for_each_turn_and_reproduces_offline(lab, provider):
     lab.write("agent.py", REFUNDER)
-    lab.write(
-        "scenario.toml",
-        f"""[agent]
-command = ["python3", "-IS", "agent.py"]
-files = ["agent.py"]
-{MODEL}
-[fixtures.payments]
-use = "rest-api"
-collections = ["/refunds"]
-[[assertions]]
-id = "paid-once"
-use = "effects"
-of = "payments POST /refunds"
-at_most = 1
-[explore]
-points = ["payments *"]
-kinds = ["reset"]
-""",
-    )
+    lab.write("scenario.toml", REFUND_SCENARIO)
     run = lab.trial("explore", "scenario.toml", "--live", "--upstream", provider.url)
     assert run.verdict == "failed", run.stdout
     assert run.json["live"]["requests"] == len(provider.requests) == 4 < run.json["trials"] * 2

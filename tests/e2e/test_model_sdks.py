@@ -4,6 +4,7 @@ import json
 
 import pytest
 from harness import REPOSITORY
+from provider_mock import Provider
 
 pytestmark = pytest.mark.clients
 
@@ -63,24 +64,44 @@ def parsed(calls):
         return "not JSON"
 
 
-@pytest.fixture(params=["agent.py", "agent.js"])
-def ask(request, lab, client):
-    installed, script = client("model-sdks"), request.param
+@pytest.fixture(params=["py", "js"])
+def printed_by(request, lab, client):
+    """Runs a script of tests/clients/model-sdks, which must pass, and gives its lines."""
+    installed = client("model-sdks")
     modules = installed / "node_modules"
-    program, runtime = ("python3", installed) if script == "agent.py" else ("node", modules)
+    program, runtime = ("python3", installed) if request.param == "py" else ("node", modules)
 
-    def run(requests, faults=""):
+    def run(name, arguments, rest, *flags):
+        script = f"{name}.{request.param}"
         agent = f"""[agent]
-            command = {json.dumps([program, script, json.dumps(requests)])}
+            command = {json.dumps([program, script, *arguments])}
             files = ["{script}"]
             runtime = ["{runtime}"]
             env = {{ NODE_PATH = "{modules}" }}"""
         source = (REPOSITORY / "tests/clients/model-sdks" / script).read_text()
-        trial = lab.test(agent + MODEL + faults, "--allow-read", installed, files={script: source})
-        assert (trial.verdict, trial.facts["agent"]["code"]) == ("passed", 0), trial.blob("stderr").decode()
-        return [json.loads(line) for line in trial.blob("stdout").splitlines()]
+        trial = lab.test(agent + rest, "--allow-read", installed, *flags, files={script: source})
+        assert (trial.verdict, trial.facts["agent"]["code"]) == ("passed", 0), (
+            trial.stdout + trial.blob("stderr").decode()
+        )
+        return trial.blob("stdout").decode().splitlines()
 
     return run
+
+
+@pytest.fixture
+def ask(printed_by):
+    def run(requests, faults=""):
+        return [json.loads(line) for line in printed_by("agent", [json.dumps(requests)], MODEL + faults)]
+
+    return run
+
+
+def test_a_tool_loop_is_recorded_and_replayed(printed_by):
+    model = '\n[fixtures.llm]\nuse = "model"\nrecording = "model.jsonl"'
+    with Provider() as provider:
+        assert printed_by("loop", [], model, "--live", "--record", "--upstream", provider.url) == ["Done."] * 6
+    assert len(provider.requests) == 12
+    assert printed_by("loop", [], model) == ["Done."] * 6
 
 
 def test_texts_and_calls(ask):

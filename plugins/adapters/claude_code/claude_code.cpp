@@ -65,6 +65,16 @@ std::vector<std::string> allowed_tools(const json::object& request, const std::s
     return tools;
 }
 
+json::array sandbox_placeholders() {
+    auto entries =
+        placeholders(".bash_profile .bashrc .gitconfig .gitmodules .idea/ .profile .ripgreprc .vscode/ .zprofile "
+                     ".zshrc .claude/.cc-writes/ .claude/agents/ .claude/commands/ .claude/hooks/ .claude/launch.json "
+                     ".claude/loop.md .claude/output-styles/ .claude/routines/ .claude/scheduled_tasks.json "
+                     ".claude/settings.json .claude/settings.local.json .claude/skills/ .claude/workflows/");
+    entries.push_back(json::object{{"path", servers_file}, {"text", R"({"mcpServers": {}})"}});
+    return entries;
+}
+
 struct ClaudeCode {
     static constexpr const char* schema = R"({
         "type": "object",
@@ -110,10 +120,12 @@ struct ClaudeCode {
         return {{"argv", finish_command(std::move(argv), request, is_reserved,
                                         "permission_mode, allowed_tools or the workspace's .claude/settings.json")},
                 {"env", json::object{{"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"},
+                                     {"TZ", time_zone},
                                      // Or MCP tools are left out of the request until the model searches for them.
                                      {"ENABLE_TOOL_SEARCH", "false"}}},
                 {"files", json::array{json::object{{"path", "/var/lib/agent/.claude.json"}, {"text", user_state}}}},
                 {"nested", own.sandboxed},
+                {"placeholders", own.sandboxed ? sandbox_placeholders() : json::array()},
                 {"label", label},
                 {"missing", install_advice("@anthropic-ai/claude-code")}};
     }

@@ -85,15 +85,17 @@ struct Codex {
     })";
 
     static json::object plan(const json::object& request, const Project& /*project*/) {
-        const auto base_url = require_model(request);
+        const auto model = require_model(request);
         if (!request.contains("workspace")) {
             // The hooks are read only so that a broken file is refused, where Codex would go on without it.
             return {{"read", json::array{config_file, hooks_file}}};
         }
         // Codex silently skips a hook until a person has reviewed it.
         std::vector<std::string> argv{"codex", "exec", "--skip-git-repo-check", "--dangerously-bypass-hook-trust"};
-        // For a model that it knows, it offers a JavaScript tool in place of the shell. --model still wins over this.
-        argv.emplace_back("--config=model=scripted");
+        if (!model.is_real) {
+            // For a model that it knows, it offers a JavaScript tool in place of the shell. --model wins over this.
+            argv.emplace_back("--config=model=scripted");
+        }
         const auto mode = text_at(object_at(request, "settings"), "permission_mode");
         if (!mode.empty()) {
             argv.push_back("--sandbox=" + mode);
@@ -101,13 +103,13 @@ struct Codex {
         add_fixture_urls(request, argv);
         const auto label = describe_mode(mode, request);
         const bool sandboxed = label.at("value") != "danger-full-access";
-        const json::object config{{"path", "/etc/codex/config.toml"}, {"text", system_config(base_url, request)}};
+        const json::object config{{"path", "/etc/codex/config.toml"}, {"text", system_config(model.url, request)}};
         return {{"argv", finish_command(std::move(argv), request, is_reserved,
                                         "permission_mode or the workspace's .codex/config.toml")},
+                {"env", json::object{{"TZ", time_zone}}},
                 {"files", json::array(1, config)},
                 {"nested", sandboxed},
-                // Its sandbox would make these to mount over, and remove them, which the watch would take for changes.
-                {"directories", sandboxed ? json::array{".agents", ".aws", ".codex", ".git"} : json::array()},
+                {"placeholders", sandboxed ? placeholders(".agents/ .aws/ .codex/ .git/") : json::array()},
                 {"label", label},
                 {"missing", install_advice("@openai/codex")}};
     }

@@ -7,20 +7,30 @@
 // What the adapters for coding agents' command lines share. `request` is the one that `plan` gets.
 namespace crashlab {
 
-/// Refuses a scenario that has not exactly one model, and gives its URL.
-inline std::string require_model(const json::object& request) {
-    std::vector<std::string> hosts;
+/// Their prompts and listings show the local time, and a recording must replay anywhere.
+inline constexpr const char* time_zone = "UTC";
+
+struct ModelFixture {
+    std::string url;
+    /// Live or replayed, and not a script.
+    bool is_real = false;
+};
+
+/// Refuses a scenario that has not exactly one model.
+inline ModelFixture require_model(const json::object& request) {
+    std::vector<ModelFixture> models;
     for (const auto& fixture : array_at(request, "fixtures")) {
         if (text_at(fixture.as_object(), "use") == "model") {
-            hosts.push_back(text_at(fixture.as_object(), "host"));
+            models.push_back({"http://" + text_at(fixture.as_object(), "host"),
+                              flag_at(object_at(fixture.as_object(), "describe"), "real_model")});
         }
     }
-    if (hosts.size() != 1) {
+    if (models.size() != 1) {
         throw invalid(R"(this agent needs one fixture with use = "model", and the scenario has )" +
-                          (hosts.empty() ? "none" : std::to_string(hosts.size())),
+                          (models.empty() ? "none" : std::to_string(models.size())),
                       "/adapter");
     }
-    return "http://" + hosts.front();
+    return models.front();
 }
 
 /// By the fixture's name.
@@ -47,6 +57,18 @@ inline json::object permission_label(const std::string& mode, const std::string&
     return {{"name", "permission_mode"},
             {"value", mode},
             {"note", source.empty() ? note : "It is set in " + source + ". " + note}};
+}
+
+/// A sandbox makes what it mounts over and removes it again, which the watch would take for changes. So the
+/// workspace starts with these. Spaces part the paths, and a slash ends a directory's.
+inline json::array placeholders(std::string_view paths) {
+    json::array entries;
+    for (const auto path : split(paths, ' ')) {
+        entries.push_back(path.ends_with('/')
+                              ? json::object{{"path", path.substr(0, path.size() - 1)}, {"directory", true}}
+                              : json::object{{"path", path}, {"text", path.ends_with(".json") ? "{}" : ""}});
+    }
+    return entries;
 }
 
 inline std::string install_advice(const std::string& npm_package) {
