@@ -30,6 +30,18 @@ std::chrono::milliseconds longest_life(const Plan& plan) {
     return life;
 }
 
+/// A container engine is not taken at its word.
+void require_cgroup_limits(const json::object& limits, const json::object& enforcement, const json::object& seen) {
+    for (const auto& [limit, setting] : {std::pair("memory", "memory_max"), std::pair("processes", "pids_max")}) {
+        const auto held = text_at(seen, setting, "unseen");
+        const auto number = std::strtoll(held.c_str(), nullptr, 10);
+        if (text_at(enforcement, limit) == "engine-cgroup" && (number <= 0 || number > integer_at(limits, limit))) {
+            throw failure("observed_cgroup_limits_mismatch",
+                          std::string("the container's limit on ") + limit + " is " + quote(held));
+        }
+    }
+}
+
 } // namespace
 
 std::vector<std::string> find_weak_controls(const json::object& controls) {
@@ -109,6 +121,8 @@ void Box::set_up() {
     if (!weak.empty()) {
         throw failure("observed_guest_controls_mismatch", "the box is weaker than it must be: " + join(weak, ", "));
     }
+    require_cgroup_limits(box_limits(plan_), object_at(record_, "enforcement"),
+                          object_at(object_at(measured, "controls"), "cgroup"));
     for (const auto& entry : inputs_.workspace()) {
         put_entry(entry.as_object());
     }
