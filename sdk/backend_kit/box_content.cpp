@@ -96,11 +96,15 @@ std::string identity_of(int inputs) {
 
 } // namespace
 
-BoxContent BoxContents::of(const json::object& specification, int inputs) {
+std::string BoxContents::key_of(const json::object& specification, int inputs) {
     Sha256 key;
     key.add(identity_of(inputs)).add(text_at(specification, "supervisor"));
     key.add(json::serialize(array_at(specification, "files"))).add(json::serialize(array_at(specification, "mounts")));
-    return contents_.get(key.hex(), [&] { return gather(specification, inputs); });
+    return key.hex();
+}
+
+BoxContent BoxContents::of(const json::object& specification, int inputs) {
+    return contents_.get(key_of(specification, inputs), [&] { return gather(specification, inputs); });
 }
 
 BoxContent::Part BoxContents::supervisor(const std::string& path) {
@@ -110,17 +114,21 @@ BoxContent::Part BoxContents::supervisor(const std::string& path) {
     });
 }
 
+BoxContent::Part BoxContents::mounted(const json::object& mount, const json::array& files) {
+    const auto target = text_at(mount, "target");
+    const auto covered = covered_beneath(target, files);
+    return parts_.get(json::serialize(json::array{mount, to_array(covered)}), [&] {
+        Archive::Entries entries;
+        list_tree(fs::canonical(text_at(mount, "source")), target, covered, entries);
+        return pack(std::move(entries));
+    });
+}
+
 BoxContent BoxContents::gather(const json::object& specification, int inputs) {
     BoxContent content{supervisor(text_at(specification, "supervisor"))};
     const auto& files = array_at(specification, "files");
     for (const auto& mount : array_at(specification, "mounts")) {
-        const auto target = text_at(mount.as_object(), "target");
-        const auto covered = covered_beneath(target, files);
-        content.mounts.push_back(parts_.get(json::serialize(json::array{mount, to_array(covered)}), [&] {
-            Archive::Entries entries;
-            list_tree(fs::canonical(text_at(mount.as_object(), "source")), target, covered, entries);
-            return pack(std::move(entries));
-        }));
+        content.mounts.push_back(mounted(mount.as_object(), files));
     }
     Archive::Entries lasting;
     Archive::Entries fallbacks;

@@ -38,6 +38,10 @@ class BoxContents {
 
     BoxContent of(const json::object& specification, int inputs);
     BoxContent::Part supervisor(const std::string& path);
+    BoxContent::Part mounted(const json::object& mount, const json::array& files);
+
+    /// The same, within a run, for boxes with the same content.
+    static std::string key_of(const json::object& specification, int inputs);
 
   private:
     BoxContent gather(const json::object& specification, int inputs);
