@@ -74,7 +74,7 @@ const json::value* find_field(const json::value& document, std::string_view path
 
 /// A number is compared by value, so that 25 equals "25.00".
 bool equals(const json::value& wanted, std::string_view text) {
-    json::error_code malformed;
+    boost::system::error_code malformed;
     const auto seen = wanted.is_number() ? json::parse(text, malformed) : nullptr;
     if (seen.is_number() && (seen.is_double() || wanted.is_double())) {
         return seen.to_number<double>() == wanted.to_number<double>();
@@ -92,7 +92,7 @@ json::object judge_text(const json::object& settings, std::string_view text) {
 }
 
 json::object judge_json(const json::object& settings, std::string_view text) {
-    json::error_code malformed;
+    boost::system::error_code malformed;
     const auto document = json::parse(text, malformed);
     if (malformed) {
         return inconclusive("the answer to " + describe_probe(settings) + " is not JSON: " + quote(text));

@@ -115,7 +115,7 @@ std::string Document::path_of(std::string_view pointer) const {
     std::string parent;
     const auto steps = split(pointer, '/');
     for (const auto step : std::span(steps).subspan(1)) {
-        json::error_code absent;
+        boost::system::error_code absent;
         const auto* container = root_.find_pointer(parent, absent);
         const auto key = boost::replace_all_copy(boost::replace_all_copy(std::string(step), "~1", "/"), "~0", "~");
         path += container != nullptr && container->is_array() ? "[" + key + "]" : "." + key;

@@ -24,7 +24,7 @@ class Inspector {
 
     void next_line() { ++line_; }
 
-    [[nodiscard]] std::optional<JsonFlaw> flaw(const json::error_code& error) const {
+    [[nodiscard]] std::optional<JsonFlaw> flaw(const boost::system::error_code& error) const {
         if (error == json::error::too_deep) {
             return JsonFlaw{"input_limit", "values are nested more than 64 deep", line_};
         }
@@ -38,7 +38,7 @@ class Inspector {
         return std::nullopt;
     }
 
-    using Error = json::error_code;
+    using Error = boost::system::error_code;
     using Text = json::string_view;
 
     static bool on_document_begin(Error&) { return true; }
@@ -126,7 +126,7 @@ std::optional<JsonFlaw> inspect(std::string_view text, std::map<std::string, std
     json::parse_options options;
     options.max_depth = max_depth;
     json::basic_parser<Inspector> parser(options, lines);
-    json::error_code error;
+    boost::system::error_code error;
     // The parser counts no lines, so it is fed one at a time.
     for (bool more = true; more && !error;) {
         const auto end = text.find('\n');
