@@ -1,32 +1,37 @@
 #include "mount.hpp"
 
 #include <fcntl.h>
-#include <sys/mount.h>
+#include <sys/syscall.h>
 
 namespace crashlab::native {
 namespace {
 
-constexpr unsigned whole_copy = OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE;
+Descriptor copy_whole(int directory, const std::string& path, unsigned flags) {
+    flags |= OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE;
+    return Descriptor(
+        checked(static_cast<int>(::syscall(SYS_open_tree, directory, path.c_str(), flags)), "bind", path));
+}
 
 } // namespace
 
 Descriptor copy_tree(int directory, const std::string& path) {
-    return Descriptor(checked(::open_tree(directory, path.c_str(), whole_copy | AT_SYMLINK_NOFOLLOW), "bind", path));
+    return copy_whole(directory, path, AT_SYMLINK_NOFOLLOW);
 }
 
 Descriptor take_from_host(const std::string& path) {
-    Descriptor tree(checked(::open_tree(AT_FDCWD, path.c_str(), whole_copy), "bind", path));
+    auto tree = copy_whole(AT_FDCWD, path, 0);
     restrict_tree(tree.get(), "", MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV);
     return tree;
 }
 
 void attach(const Descriptor& tree, const std::string& path) {
-    checked(::move_mount(tree.get(), "", AT_FDCWD, path.c_str(), MOVE_MOUNT_F_EMPTY_PATH), "mount on", path);
+    checked(::syscall(SYS_move_mount, tree.get(), "", AT_FDCWD, path.c_str(), MOVE_MOUNT_F_EMPTY_PATH), "mount on",
+            path);
 }
 
 void restrict_tree(int directory, const std::string& path, std::uint64_t attributes) {
     mount_attr change{.attr_set = attributes, .propagation = MS_PRIVATE};
-    checked(::mount_setattr(directory, path.c_str(), AT_RECURSIVE | AT_EMPTY_PATH, &change, sizeof change),
+    checked(::syscall(SYS_mount_setattr, directory, path.c_str(), AT_RECURSIVE | AT_EMPTY_PATH, &change, sizeof change),
             "restrict the mount", path);
 }
 

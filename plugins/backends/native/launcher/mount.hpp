@@ -1,5 +1,9 @@
 #pragma once
 
+#include <sys/mount.h>
+// In this order. Before 2.36, glibc has neither the new mount calls nor their flags.
+#include <linux/mount.h>
+
 #include <crashlab/descriptor.hpp>
 
 namespace crashlab::native {

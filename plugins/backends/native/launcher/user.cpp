@@ -16,7 +16,7 @@ namespace crashlab::native {
 
 bool may_mount() {
     // The kernel checks the privilege before it looks at the path.
-    return ::open_tree(AT_FDCWD, "", OPEN_TREE_CLONE) < 0 && errno == ENOENT;
+    return ::syscall(SYS_open_tree, AT_FDCWD, "", OPEN_TREE_CLONE) < 0 && errno == ENOENT;
 }
 
 void enter_user_namespace(bool clear_groups) {
