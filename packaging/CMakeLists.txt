@@ -70,4 +70,13 @@ foreach(file IN ITEMS crashlab install)
     configure_file(apparmor/${file} ${PROJECT_BINARY_DIR}/share/crashlab/apparmor/${file} COPYONLY)
 endforeach()
 
+install(CODE "set(program \"$<TARGET_FILE:crashlab>\")\nset(scratch \"${CMAKE_CURRENT_BINARY_DIR}\")")
+install(SCRIPT GenerateFiles.cmake)
+install(FILES completion/crashlab.bash DESTINATION share/bash-completion/completions RENAME crashlab)
+install(FILES completion/crashlab.fish DESTINATION share/fish/vendor_completions.d)
+# Debian's zsh looks in the second under /usr.
+foreach(directory IN ITEMS site-functions vendor-completions)
+    install(FILES completion/crashlab.zsh DESTINATION share/zsh/${directory} RENAME _crashlab)
+endforeach()
+
 include(Packages.cmake)

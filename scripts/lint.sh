@@ -16,7 +16,7 @@ check() {
 
 check clang-format xargs -0 clang-format --dry-run --Werror < <(files '*.[ch]' '*.[ch]pp')
 check shellcheck xargs -0 shellcheck --external-sources \
-    < <(files dev .ci/run '*.sh' packaging/debian packaging/apparmor/install)
+    < <(files dev .ci/run '*.sh' '*.bash' packaging/debian packaging/apparmor/install)
 # It reads action.yml too, as a workflow uses the action.
 check actionlint build/actionlint/bin/actionlint
 check "ruff check" "$venv_bin/ruff" check --quiet

@@ -42,6 +42,7 @@ int run_workflow_command(const Arguments& arguments);
 int run_plugin_command(const Arguments& arguments);
 int run_report(const Arguments& arguments);
 int run_validate(const Arguments& arguments);
+int run_schema(const Arguments& arguments);
 int run_examples(const Arguments& arguments);
 int run_describe_agent(const Arguments& arguments);
 int run_prepare(const Arguments& arguments);

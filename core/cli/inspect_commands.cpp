@@ -1,7 +1,9 @@
 #include <crashlab/boundary.hpp>
+#include <crashlab/json_text.hpp>
 
 #include "core/base/defaults.hpp"
 #include "core/cli/printing.hpp"
+#include "core/scenario/editor_schema.hpp"
 #include "core/scenario/selection.hpp"
 
 // The verbs that run no agent.
@@ -37,6 +39,11 @@ int run_examples(const Arguments& arguments) {
     } else {
         print_json({{"scenarios", to_array(builtin_scenarios())}});
     }
+    return 0;
+}
+
+int run_schema(const Arguments& /*arguments*/) {
+    print(sorted_json(editor_schema(), 2) + "\n");
     return 0;
 }
 

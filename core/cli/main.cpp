@@ -6,8 +6,10 @@
 
 #include "core/base/defaults.hpp"
 #include "core/base/spelling.hpp"
+#include "core/cli/examples.hpp"
 #include "core/cli/plugin_options.hpp"
 #include "core/cli/printing.hpp"
+#include "core/cli/read_outline.hpp"
 #include "core/gateway/live.hpp"
 #include "core/trial/backend.hpp"
 
@@ -82,6 +84,11 @@ class CommandLine {
         add_plugin_options(prepare, parse_json(prepare_options).as_array(), arguments.workflow_options);
 
         add_backend(add_verb("gc", "Remove what killed runs left behind", run_gc));
+        add_verb("schema", "Print the JSON Schema of TOML scenarios, for editors", run_schema);
+
+        for (auto* verb : app_.get_subcommands({})) {
+            add_examples(*verb, core_examples(verb->get_name()));
+        }
     }
 
     int run(Words words) {
@@ -93,6 +100,9 @@ class CommandLine {
             if (to_utf8(word) != word) {
                 throw wrong_arguments(quote(word) + " is not UTF-8");
             }
+        }
+        if (arguments_.verb == "__complete" || arguments_.verb == "__manual") {
+            return describe_itself(words);
         }
         if (!commands_.contains(arguments_.verb)) {
             add_plugin_verbs();
@@ -119,6 +129,25 @@ class CommandLine {
         {"name": "pull", "type": "flag", "help": "Allow downloads"},
         {"name": "dockerfile", "type": "text", "value": "FILE", "help": "Build the image from this, for dependencies"}])";
 
+    /// For the completion scripts, which give the words typed so far, and for installing.
+    int describe_itself(const Words& words) {
+        const auto typed = std::span(words).subspan(1);
+        arguments_.verb = typed.size() > 1 ? typed.front() : "";
+        if (!commands_.contains(arguments_.verb)) {
+            add_plugin_verbs();
+        }
+        add_backend_options(named_backend(words));
+        const auto outline = read_outline(app_);
+        print(words.front() == "__manual" ? write_manual(outline, read_backend_outlines()) : complete(outline, typed));
+        return 0;
+    }
+
+    static void add_examples(CLI::App& verb, const Words& examples) {
+        if (!examples.empty()) {
+            verb.footer("Examples:\n  " + join(examples, "\n  "));
+        }
+    }
+
     /// Only help and a mistyped verb need every plugin loaded.
     void add_plugin_verbs() {
         const auto& verb = arguments_.verb;
@@ -137,6 +166,7 @@ class CommandLine {
         auto& verb = add_verb(id, text_at(command, "summary"), run_workflow_command);
         add_trial_options(verb);
         add_plugin_options(verb, array_at(command, "options"), arguments_.workflow_options);
+        add_examples(verb, texts_at(command, "examples"));
     }
 
     void add_command(const std::string& id) {
@@ -157,9 +187,7 @@ class CommandLine {
         if (flag_at(command, "junit")) {
             add_junit(verb);
         }
-        if (command.contains("examples")) {
-            verb.footer("Examples:\n  " + join(texts_at(command, "examples"), "\n  "));
-        }
+        add_examples(verb, texts_at(command, "examples"));
         if (id == arguments_.verb) {
             arguments_.format = text_at(command, "format");
             operands_ = object_at(command, "operands");

@@ -5,7 +5,9 @@
 #include <sys/utsname.h>
 
 #include <crashlab/problem.hpp>
+#include <crashlab/system.hpp>
 #include <cstring>
+#include <filesystem>
 
 namespace crashlab::native {
 namespace {
@@ -28,10 +30,11 @@ void explain_namespaces(int error, const std::string& detail, const std::string&
         return;
     }
     if (::geteuid() != 0 && sysctl_is("kernel/apparmor_restrict_unprivileged_userns", "1")) {
+        const auto shipped =
+            (std::filesystem::path(launcher).parent_path() / "../../share/crashlab/apparmor").lexically_normal();
         refuse("AppArmor restricts user namespaces" + detail,
-               "Put `abi <abi/4.0>, profile crashlab \"" + launcher +
-                   "\" flags=(unconfined) { userns, }` in /etc/apparmor.d/crashlab and run "
-                   "`sudo apparmor_parser -r /etc/apparmor.d/crashlab`");
+               "Run `sudo " + shell_word((shipped / "install").string()) + "`, which loads the profile " +
+                   (shipped / "crashlab").string());
     }
     if (::geteuid() != 0 && sysctl_is("kernel/unprivileged_userns_clone", "0")) {
         refuse("user namespaces are turned off for ordinary users" + detail,

@@ -194,6 +194,8 @@ json::object search_from(const json::object& clean, const json::object& request,
 struct Explore {
     static constexpr const char* command = R"({
         "summary": "Break each call in turn, and find the faults that make an assertion fail",
+        "examples": ["crashlab explore builtin:refund", "crashlab explore refund.toml --depth 2 --max-trials 500",
+                     "crashlab explore refund.toml --point 'payments *' --save"],
         "options": [
             {"name": "depth", "type": "integer", "help": "Faults in one trial [1]"},
             {"name": "max-trials", "type": "integer", "help": "A cap for each scenario, the clean run included [none]"},
