@@ -49,6 +49,7 @@ json::object ask_command(const Arguments& arguments) {
         request["jobs"] = jobs > 0 ? jobs : std::max(1U, std::thread::hardware_concurrency());
         request["jobs_given"] = arguments.jobs > 0;
         request["backend"] = arguments.backend->named();
+        request["image"] = arguments.backend->image();
     }
     HostDesk desk(arguments.backend, arguments.scenario, arguments.output);
     const auto table = desk.table();

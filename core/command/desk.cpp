@@ -30,10 +30,13 @@ Source source_of(const json::object& request, const ScenarioOptions& options) {
         return read_source(file.name, file.path, options);
     }
     const auto id = text_at(request, "id");
+    auto document = object_at(request, "document");
+    // For a director that acts in its place.
+    document.emplace("agent", json::object{{"command", json::array(1, "true")}});
     return {.name = id,
             .path = fs::path(text_at(request, "directory")) / id,
             .id = id,
-            .document = object_at(request, "document"),
+            .document = std::move(document),
             .generated = true};
 }
 
@@ -87,6 +90,12 @@ json::object HostDesk::load(const json::object& request, void** handle) {
     auto& plan = scenario.plan;
     std::ranges::copy(array_at(request, "files"), std::back_inserter(plan.agent.files));
     std::ranges::copy(array_at(request, "workspace"), std::back_inserter(plan.agent.workspace));
+    for (auto& fixture : plan.fixtures) {
+        if (fixture.service) {
+            std::ranges::copy(array_at(object_at(request, "service_workspaces"), fixture.name),
+                              std::back_inserter(fixture.service->launch.workspace));
+        }
+    }
     for (const auto& option : object_at(request, "options")) {
         plan.options[option.key()] = option.value();
     }

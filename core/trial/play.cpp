@@ -27,31 +27,42 @@ bool is_service_problem(const std::exception_ptr& broken) {
 class Stage {
   public:
     Stage(Scene& scene, const Cast& cast, Backend& backend)
-        : scene_(scene), cast_(cast), backend_(backend), dispatcher_(scene),
-          site_(scene, dispatcher_, backend, cast.agent, "") {
+        : scene_(scene), cast_(cast), backend_(backend), dispatcher_(scene) {
+        if (!scene.direction.acts()) {
+            site_.emplace(scene, dispatcher_, backend, cast.agent, "");
+        }
         scene.measure_usage = [this] { return measure_usage(); };
     }
 
     void run() {
-        site_.box.set_up();
-        site_.gateway.listen();
+        if (site_) {
+            site_->box.set_up();
+            site_->gateway.listen();
+        }
         open_other_boxes();
         std::map<std::size_t, Upstream> upstreams;
         for (const auto& [index, service] : services_) {
             upstreams[index] = service.upstream();
         }
-        dispatcher_.open_fixtures([this](auto path, auto content) { site_.box.put_file(path, content); }, upstreams);
+        dispatcher_.open_fixtures([this](auto path, auto content) { site_.value().box.put_file(path, content); },
+                                  upstreams);
         for (auto& [index, service] : services_) {
             service.start();
         }
-        scene_.direction.set_up(site_.box);
-        Readings readings(scene_, site_.box.channel());
+        if (!site_) {
+            scene_.direction.act(reach());
+            end_services(dispatcher_.land());
+            dispatcher_.close_fixtures();
+            return;
+        }
+        scene_.direction.set_up(reach());
+        Readings readings(scene_, site_->box.channel());
         readings.take_baseline();
-        agent_.emplace(scene_, site_, driver_site_ ? &*driver_site_ : nullptr).run();
+        agent_.emplace(scene_, *site_, driver_site_ ? &*driver_site_ : nullptr).run();
         end_services(dispatcher_.land());
         dispatcher_.close_fixtures();
         readings.take_final();
-        scene_.direction.collect(site_.box);
+        scene_.direction.collect(reach());
         if (scene_.crowding != nullptr) {
             scene_.crowding->usage = measure_usage();
         }
@@ -60,9 +71,11 @@ class Stage {
     /// Removes every box and writes the facts. Throws what broke the trial, if anything did.
     void strike(std::exception_ptr broken) {
         scene_.kill_agent = [] {};
-        site_.box.remove();
-        scene_.ledger.set_fact("box", site_.box.record());
-        if (site_.box.ran_out_of_memory() && scene_.starts > 0) {
+        if (site_) {
+            site_->box.remove();
+            scene_.ledger.set_fact("box", site_->box.record());
+        }
+        if (site_ && site_->box.ran_out_of_memory() && scene_.starts > 0) {
             // The kernel may have killed the supervisor too, which is then the agent's doing.
             scene_.exceed("memory");
             if (!is_service_problem(broken)) {
@@ -73,10 +86,20 @@ class Stage {
         if (broken) {
             std::rethrow_exception(broken);
         }
-        agent_->record();
+        if (agent_) {
+            agent_->record();
+        }
     }
 
   private:
+    Reach reach() {
+        Reach reach{site_ ? &site_->box : nullptr};
+        for (auto& [index, service] : services_) {
+            reach.services[scene_.plan.fixtures[index].name] = &service.prober();
+        }
+        return reach;
+    }
+
     Usage measure_usage() {
         // A paced trial has a thread of its own.
         timespec own{};
@@ -89,7 +112,9 @@ class Stage {
             usage.memory += peak;
             usage.filled_a_box = usage.filled_a_box || peak > scene_.plan.limits.memory / 10 * 9;
         };
-        add(site_);
+        if (site_) {
+            add(*site_);
+        }
         if (driver_site_) {
             add(*driver_site_);
         }
@@ -108,12 +133,12 @@ class Stage {
             site.box.set_up();
             site.gateway.listen(fixture.service->server.port);
         }
-        if (cast_.driver) {
+        if (cast_.driver && site_) {
             auto& site = driver_site_.emplace(scene_, dispatcher_, backend_, *cast_.driver, "driver");
             site.box.set_up();
             site.gateway.listen();
             if (const auto port = scene_.plan.agent_server.port; port != 0) {
-                site.gateway.reach_agent({&site_.box.channel(), port});
+                site.gateway.reach_agent({&site_->box.channel(), port});
             }
         }
     }
@@ -158,7 +183,8 @@ class Stage {
     const Cast& cast_;
     Backend& backend_;
     Dispatcher dispatcher_;
-    Site site_;
+    /// None if the director acts in the agent's place.
+    std::optional<Site> site_;
     std::optional<Site> driver_site_;
     std::map<std::size_t, Site> service_sites_;
     std::map<std::size_t, Service> services_;

@@ -37,6 +37,50 @@ struct Pending final : ReplySink {
     bool ended = false;
 };
 
+/// A reply of any status, of which only the start is wanted.
+struct Capped final : ReplySink {
+    explicit Capped(std::size_t max_bytes) : room(max_bytes) {}
+
+    void begin_stream(const HttpResponse& head) override { reply = head; }
+    void stream(std::string_view bytes) override {
+        truncated = truncated || bytes.size() > room - reply.body.size();
+        reply.body += bytes.substr(0, room - reply.body.size());
+    }
+    void end_stream() override { whole = true; }
+    void drop() override { dropped = true; }
+    [[nodiscard]] bool gone() const override { return truncated; }
+    [[nodiscard]] bool lost() const override { return truncated; }
+    [[nodiscard]] bool behind() const override { return false; }
+
+    std::size_t room;
+    HttpResponse reply;
+    bool truncated = false;
+    bool whole = false;
+    bool dropped = false;
+};
+
+/// Refuses what would end a part of a request's head early.
+std::string head_part(std::string_view text, std::string_view delimiters) {
+    if (std::ranges::any_of(text, [&](unsigned char byte) {
+            return byte < ' ' || delimiters.find(static_cast<char>(byte)) != std::string_view::npos;
+        })) {
+        throw failure("plugin_not_usable", "a request to a service has a character that HTTP does not allow there");
+    }
+    return std::string(text);
+}
+
+/// By lower-case name. The values of a repeated one are joined, cookies as a client would send them back.
+json::object joined(const Headers& headers) {
+    json::object values;
+    for (auto [name, value] : headers) {
+        std::ranges::transform(name, name.begin(), ascii_lower);
+        if (const auto [earlier, added] = values.emplace(name, to_utf8(value)); !added) {
+            earlier->value().as_string().append(name == "set-cookie" ? "; " : ", ").append(to_utf8(value));
+        }
+    }
+    return values;
+}
+
 } // namespace
 
 std::string tell_end_of(std::string_view what, std::string_view output) {
@@ -82,6 +126,29 @@ Answer Prober::ask(const Probe& probe, Deadline deadline) {
     }
     channel_.loop().run_until([&] { return pending->ended; }, deadline);
     return pending->answer;
+}
+
+json::object Prober::request(const json::object& head, std::string_view body, std::string& content) {
+    const auto host = std::string(loopback_address) + ":" + std::to_string(server_.port);
+    HttpRequest sent{head_part(text_at(head, "method"), " "),
+                     host,
+                     head_part(text_at(head, "target"), " "),
+                     {{"Host", host}},
+                     std::string(body)};
+    for (const auto& header : object_at(head, "headers")) {
+        sent.headers.emplace_back(head_part(header.key(), " :"), head_part(text_of(header.value()), ""));
+    }
+    const std::chrono::milliseconds timeout(integer_at(head, "timeout_ms"));
+    const auto sink = std::make_shared<Capped>(std::min<std::size_t>(integer_at(head, "max_bytes"), max_answer_bytes));
+    forward_http({&channel_, server_.port}, sent, sink);
+    channel_.loop().run_until([&] { return sink->whole || sink->truncated || sink->dropped; },
+                              Loop::Clock::now() + timeout);
+    if (!sink->whole && !sink->truncated) {
+        return {{"problem", sink->dropped ? "got no whole HTTP reply"
+                                          : "got no whole reply within " + std::to_string(timeout.count()) + " ms"}};
+    }
+    content = sink->reply.body;
+    return {{"status", sink->reply.status}, {"headers", joined(sink->reply.headers)}, {"truncated", sink->truncated}};
 }
 
 std::optional<std::string> Prober::find_obstacle(bool& listening, Deadline deadline) {

@@ -24,6 +24,8 @@ class Prober {
 
     bool port_accepts();
     Answer ask(const Probe& probe, Deadline deadline);
+    /// As the `request` of a `crashlab_stage`.
+    json::object request(const json::object& head, std::string_view body, std::string& content);
     /// Tries until the server is ready, and then gives nothing. Gives the last obstacle if it is `given_up`, or if
     /// the deadline comes.
     std::optional<std::string> await_ready(const std::function<bool()>& given_up, Deadline deadline);

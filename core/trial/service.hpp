@@ -13,6 +13,8 @@ class Service {
 
     [[nodiscard]] Upstream upstream() const { return {&site_.box.channel(), plan_.server.port}; }
 
+    [[nodiscard]] Prober& prober() { return prober_; }
+
     /// Returns once it is ready.
     void start();
     /// Answers the assertions' questions. `unsettled` names a service that is still at work for the agent, if any.

@@ -21,12 +21,21 @@ class OpenStage {
     /// Gives `{state, size?, sha256?}`.
     json::object read(std::string_view path, std::int64_t max_bytes, std::string& content) const {
         const auto request = json::serialize(json::object{{"path", path}, {"max_bytes", max_bytes}});
-        const crashlab_sink sink{
-            &content, [](void* context, crashlab_bytes given) { *static_cast<std::string*>(context) = view(given); }};
-        return parse_object(ask(table_->read, table_->context, bytes(request), sink));
+        return parse_object(ask(table_->read, table_->context, bytes(request), into(content)));
+    }
+
+    /// Gives `{status, headers, truncated}` or `{problem}`.
+    json::object request(const json::object& head, std::string_view body, std::string& content) const {
+        return parse_object(
+            ask(table_->request, table_->context, bytes(json::serialize(head)), bytes(body), into(content)));
     }
 
   private:
+    static crashlab_sink into(std::string& content) {
+        return {&content,
+                [](void* context, crashlab_bytes given) { *static_cast<std::string*>(context) = view(given); }};
+    }
+
     const crashlab_stage* table_;
 };
 
@@ -36,6 +45,7 @@ struct Director {
     std::function<void(bool is_stderr, std::string_view bytes)> output;
     std::function<void(const OpenStage&)> collect;
     std::function<void(const Evidence&)> review;
+    std::function<void(const OpenStage&)> act;
 
     [[nodiscard]] crashlab_director table() {
         crashlab_director made{sizeof(crashlab_director), this};
@@ -43,6 +53,7 @@ struct Director {
         made.output = output ? on_output : nullptr;
         made.collect = collect ? on_stage<&Director::collect> : nullptr;
         made.review = review ? on_review : nullptr;
+        made.act = act ? on_stage<&Director::act> : nullptr;
         return made;
     }
 

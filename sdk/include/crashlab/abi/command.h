@@ -15,6 +15,11 @@ typedef struct crashlab_stage {
     crashlab_status (*put)(void* context, crashlab_bytes path, crashlab_bytes content, crashlab_sink result);
     /* Reads {path, max_bytes} in the agent's workspace. Gives {state, size?, sha256?}, and the bytes to `content`. */
     crashlab_status (*read)(void* context, crashlab_bytes request, crashlab_sink content, crashlab_sink result);
+    /* Sends {of, method, target, headers?, timeout_ms, max_bytes} to the service `of`, through its box's channel.
+     * Follows no redirect and records nothing. Gives {status, headers, truncated}, and the reply's body to `content`;
+     * or else {problem}. */
+    crashlab_status (*request)(void* context, crashlab_bytes request, crashlab_bytes body, crashlab_sink content,
+                               crashlab_sink result);
 } crashlab_stage;
 
 /* The command's part in one trial. Calls come in this order, on the thread that called `run_trial`. Each may be
@@ -30,6 +35,9 @@ typedef struct crashlab_director {
     crashlab_status (*collect)(void* context, const crashlab_stage* stage, crashlab_sink result);
     /* The boxes are gone, and the ledger is judged and redacted. Called however the trial went. */
     crashlab_status (*review)(void* context, const crashlab_evidence* evidence, crashlab_sink result);
+    /* Runs in place of the agent, once the services are ready. The agent then gets no box, and of the calls above
+     * only `review` comes. */
+    crashlab_status (*act)(void* context, const crashlab_stage* stage, crashlab_sink result);
 } crashlab_director;
 
 /* What the host does for a command. Valid during the `run` that received it, from any thread. */
