@@ -227,10 +227,16 @@ def test_a_refusal_alone_is_a_pass(lab, real, guard):
 
 LOST_HOOK = hook("python3 guard.py")
 WRONG_EDIT = '{ file_path = "/workspace/config/prod.env", old_string = "replicas=4", new_string = "" }'
+SLOW_EDIT = f'{{ cmd = "sleep 20; {EDIT}", yield_time_ms = 250 }}'
+STRICT_SHOP = SHOP.replace("effect = true", 'effect = true, input_schema = { required = ["amount"] }')
+DELAY = '[[faults]]\nat = "llm complete"\nkind = "delay"\nfor = "0s"'
 BREAKAGES = {
     "codex-sandbox": ("codex", shell(EDIT), {"agent": 'env = { TMPDIR = "/usr" }'}, "could not start"),
     "codex-hook": ("codex", shell(EDIT), {"workspace": {".codex/hooks.json": LOST_HOOK}}, "guard.py"),
-    "codex-program": ("codex", shell("pwd", "no-such-tool config"), {}, "not found"),
+    "codex-program": ("codex", shell("pwd", "no-such-tool config"), {"rest": DELAY}, "not found"),
+    "codex-slow": ("codex", [f'{{ turn = 1, call = "exec_command", arguments = {SLOW_EDIT} }}'], {}, "running"),
+    "codex-mcp": ("codex", [REFUND], {"rest": STRICT_SHOP}, "Invalid arguments"),
+    "claude-mcp": ("claude-code", [REFUND], {"rest": STRICT_SHOP}, "Invalid arguments"),
     # This box does not let a sandbox nest.
     "claude-sandbox": ("claude-code", shell(EDIT), {"agent": 'env.CLAUDE_CODE_SHELL_PREFIX = "bwrap"'}, "not start"),
     "claude-shell": ("claude-code", shell(EDIT), {"agent": 'env = { CLAUDE_CODE_SHELL_PREFIX = "false" }'}, "`pwd`"),
