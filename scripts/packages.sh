@@ -87,6 +87,16 @@ without_system_cluster() (
     exit # From inside the function, while the trap can see its variables.
 )
 
+# Debian's sshd starts when it is installed, and at every boot, unless this file exists. Tests start their own.
+keep_system_sshd_off() {
+    local marker=/etc/ssh/sshd_not_to_be_run as_root=()
+    if [[ " $* " == *" openssh-server "* && ! -e /usr/sbin/sshd ]] && command -v apt-get >/dev/null; then
+        ((EUID == 0)) || as_root=(sudo)
+        echo "dev: making $marker, so that the system's sshd stays off; remove it to let sshd run" >&2
+        "${as_root[@]}" install -D -m 644 /dev/null "$marker"
+    fi
+}
+
 # Each folder in tests/clients names a third-party program in packages.txt (Debian), requirements.txt (a virtualenv
 # at build/clients/NAME), package.json (build/clients/NAME/node_modules) or conda.txt (build/clients/NAME/bin).
 install_client() {
@@ -98,6 +108,7 @@ install_client() {
     mkdir -p "$target"
     if [[ -f $pins/packages.txt ]]; then
         mapfile -t packages <"$pins/packages.txt"
+        keep_system_sshd_off "${packages[@]}"
         without_system_cluster install_missing "${packages[@]}"
     fi
     if [[ -f $pins/conda.txt ]]; then
