@@ -6,7 +6,7 @@ file(INSTALL ${libraries} DESTINATION "${CMAKE_INSTALL_PREFIX}/lib/crashlab/runt
 
 # The licences of those, and of what is linked statically, go with them. Packages are made on Debian.
 list(TRANSFORM libraries REPLACE ".*/" "*/")
-execute_process(COMMAND dpkg-query --search ${libraries} */libc.a */libcrypto.a */CLI/CLI.hpp
+execute_process(COMMAND dpkg-query --search ${libraries} */libc.a */libcrypto.a */libarchive.a */CLI/CLI.hpp
     OUTPUT_VARIABLE owners ERROR_QUIET)
 string(REGEX REPLACE ":[^\n]*\n" ";" owners "${owners}")
 foreach(package IN LISTS owners)

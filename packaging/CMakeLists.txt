@@ -62,7 +62,9 @@ install(DIRECTORY ${PROJECT_SOURCE_DIR}/sdk/cmake/ DESTINATION lib/cmake/Crashla
 
 include(CMakePackageConfigHelpers)
 write_basic_package_version_file(CrashlabConfigVersion.cmake COMPATIBILITY SameMinorVersion)
-install(FILES ${CMAKE_CURRENT_BINARY_DIR}/CrashlabConfigVersion.cmake DESTINATION lib/cmake/Crashlab)
+file(CONFIGURE OUTPUT CrashlabBuiltWith.cmake CONTENT "set(Crashlab_BOOST_VERSION ${Boost_VERSION})\n")
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/CrashlabConfigVersion.cmake ${CMAKE_CURRENT_BINARY_DIR}/CrashlabBuiltWith.cmake
+    DESTINATION lib/cmake/Crashlab)
 configure_file(crashlab.pc.in crashlab.pc @ONLY)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/crashlab.pc DESTINATION lib/pkgconfig)
 

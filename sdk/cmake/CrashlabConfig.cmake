@@ -9,6 +9,14 @@ if(CMAKE_CXX_COMPILER_LOADED)
     find_dependency(Boost 1.81 CONFIG)
 endif()
 
+if("backend-kit" IN_LIST Crashlab_FIND_COMPONENTS)
+    # It is compiled already, with Boost's types in its interface.
+    include(${CMAKE_CURRENT_LIST_DIR}/CrashlabBuiltWith.cmake)
+    find_dependency(Boost ${Crashlab_BOOST_VERSION} EXACT CONFIG)
+    find_dependency(OpenSSL 3)
+    find_dependency(Threads)
+endif()
+
 include(${CMAKE_CURRENT_LIST_DIR}/CrashlabTargets.cmake)
 include(${CMAKE_CURRENT_LIST_DIR}/CrashlabPlugin.cmake)
 
