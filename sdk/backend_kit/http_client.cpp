@@ -71,7 +71,12 @@ class Connection {
     std::chrono::milliseconds patience_;
 };
 
-class ReplyParser : public http::basic_parser<false> {
+/// Only recent versions of Beast have this hook, so it cannot be marked as an override.
+class ParserOfAnyBeast : public http::basic_parser<false> {
+    [[maybe_unused]] void on_trailer_field_impl(http::field, Text, Text, error_code&) {}
+};
+
+class ReplyParser : public ParserOfAnyBeast {
   public:
     ReplyParser(const HttpRequest& request, HttpReply& reply) : request_(request), reply_(reply) {
         header_limit(max_head_bytes);
