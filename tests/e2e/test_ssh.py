@@ -19,6 +19,7 @@ CASES = [
     pytest.param(path, command, expected, id=f"{path.parent.name}/{path.name}:{command[0]}")
     for path in sorted((REPOSITORY / "tests/cases").rglob("*.toml"))
     for command, expected in expectations_in(path)
+    if "--depth" not in command  # Hundreds of trials, and none of a new kind.
 ]
 SUCCEEDS = '[[assertions]]\nuse = "exit"\ncode = 0\n'
 # Keeps a copy of all that the lab sends.
@@ -310,9 +311,7 @@ def test_gc_removes_what_a_killed_far_side_left_and_spares_a_live_run(lab, host)
     assert is_running(live.agent)
 
     (host.directory / "known_hosts").rename(host.directory / "aside")
-    [program] = (
-        number for number in live.far_side if process_file(number, "cmdline").startswith(str(host.cache / "programs"))
-    )
+    [program] = host.processes("crashlab-remote")
     os.kill(program, signal.SIGKILL)
     assert reason(live.end()) == ("error", "connection_lost")
     wait_until(lambda: not any(map(is_running, live.far_side)))

@@ -32,6 +32,10 @@ void explain_namespaces(int error, const std::string& detail, const std::string&
     if (::geteuid() != 0 && sysctl_is("kernel/apparmor_restrict_unprivileged_userns", "1")) {
         const auto shipped =
             (std::filesystem::path(launcher).parent_path() / "../../share/crashlab/apparmor").lexically_normal();
+        if (!exists_at(AT_FDCWD, shipped)) {
+            refuse("AppArmor restricts user namespaces" + detail,
+                   "Load a profile that allows `userns` to " + launcher + "; docs/ssh.md has one for SSH hosts");
+        }
         refuse("AppArmor restricts user namespaces" + detail,
                "Run `sudo " + shell_word((shipped / "install").string()) + "`, which loads the profile " +
                    (shipped / "crashlab").string());

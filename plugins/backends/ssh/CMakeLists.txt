@@ -6,11 +6,11 @@ set_target_properties(crashlab-ssh-streams crashlab-ssh-connection PROPERTIES
     POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 
 # The native backend is linked in whole, and is reached only through the plugin ABI.
-find_library(CRASHLAB_STATIC_ARCHIVE libarchive.a REQUIRED)
 crashlab_add_static_program(crashlab-remote
     remote/main.cpp remote/parcel_cache.cpp remote/server.cpp remote/unpack.cpp
     $<TARGET_OBJECTS:crashlab-ssh-streams> $<TARGET_OBJECTS:plugin-native>)
 target_include_directories(crashlab-remote PRIVATE .)
+target_include_directories(crashlab-remote SYSTEM PRIVATE ${CRASHLAB_ARCHIVE_HEADERS} ${OPENSSL_INCLUDE_DIR})
 target_link_libraries(crashlab-remote PRIVATE ${CRASHLAB_STATIC_ARCHIVE} ${CRASHLAB_STATIC_CRYPTO})
 add_dependencies(crashlab-remote plugin-native)
 

@@ -4,6 +4,7 @@
 #include "server.hpp"
 
 #include <sched.h>
+#include <sys/prctl.h>
 
 #include <crashlab/abi/plugin.h>
 
@@ -22,6 +23,8 @@ int usable_cores() {
 }
 
 void run(const std::string& mark, const fs::path& cache) {
+    // Its file is named by its hash, which would tell someone who lists the processes nothing.
+    ::prctl(PR_SET_NAME, "crashlab-remote", 0, 0, 0);
     prepare_to_carry_streams();
     // The cache's own directory is private. What is in it is open, since root's box is another user.
     ::umask(S_IWGRP | S_IWOTH);
