@@ -3,6 +3,7 @@
 #include <archive.h>
 #include <archive_entry.h>
 
+#include <crashlab/cache_home.hpp>
 #include <crashlab/sha256.hpp>
 #include <memory>
 
@@ -12,6 +13,7 @@ namespace {
 using Kind = Archive::Entry::Kind;
 
 constexpr int block_size = 256 << 10;
+constexpr std::int64_t least_remembered_bytes = std::int64_t{8} << 20U;
 
 Problem changed(const std::string& subject) {
     return failure("inputs_changed", printable(subject) + " changed during the run; run it again");
@@ -122,10 +124,52 @@ std::string write_tar(const Archive::Entries& entries, int inputs, const ByteSin
     return hash.hex();
 }
 
+/// A hash of all that decides the stream, with each host file's inode and change time in place of its bytes. Empty if
+/// that would save little, or if a file is so new that it could change again within the clock's resolution.
+std::string fingerprint_of(const Archive::Entries& entries) {
+    std::int64_t bytes = 0;
+    for (const auto& entry : entries) {
+        bytes += entry.second.size;
+    }
+    if (bytes < least_remembered_bytes) {
+        return {};
+    }
+    const auto settled = std::time(nullptr) - 2;
+    Sha256 hash;
+    // A sample stands for the way in which this build writes archives.
+    hash.add(write_tar({{"/a", {}}, {"/b", {Kind::link, "a"}}, {"/c", {Kind::text, "a"}}}, -1, [](auto) {}));
+    for (const auto& [path, entry] : entries) {
+        struct stat status {};
+        if (entry.kind == Kind::input || (entry.kind == Kind::host_file &&
+                                          (::lstat(entry.value.c_str(), &status) != 0 || status.st_ctime >= settled))) {
+            return {};
+        }
+        hash.add(json::serialize(json::array{path, static_cast<int>(entry.kind), entry.value, entry.size, entry.offset,
+                                             entry.executable, entry.modified, status.st_dev, status.st_ino,
+                                             status.st_ctim.tv_sec, status.st_ctim.tv_nsec}));
+    }
+    return hash.hex();
+}
+
 } // namespace
 
 Archive::Archive(Entries entries, int inputs) : entries_(std::move(entries)) {
+    const auto fingerprint = cache_home().empty() ? "" : fingerprint_of(entries_);
+    // Each slot is a link, which is written whole or not at all. There are few enough that none need expire.
+    const auto slot = cache_home() / "archives" / fingerprint.substr(0, 3);
+    std::error_code ignored;
+    const auto kept = fingerprint.empty() ? "" : fs::read_symlink(slot, ignored).string();
+    if (const auto fields = split(kept, ' '); fields.size() == 3 && fields[0] == fingerprint) {
+        sha256_ = fields[1];
+        size_ = std::stoll(std::string(fields[2]));
+        return;
+    }
     sha256_ = write_tar(entries_, inputs, [&](std::string_view piece) { size_ += std::ssize(piece); });
+    if (!fingerprint.empty()) {
+        fs::create_directories(slot.parent_path(), ignored);
+        fs::remove(slot, ignored);
+        fs::create_symlink(fingerprint + " " + sha256_ + " " + std::to_string(size_), slot, ignored);
+    }
 }
 
 void Archive::write(const ByteSink& sink, int inputs) const {

@@ -71,12 +71,23 @@ bool is_system_directory(const fs::path& path) {
         [&](const char* directory) { return is_within(path, directory); });
 }
 
+bool is_in_writable_place(const fs::path& path) {
+    return std::ranges::any_of(box::writable_places, [&](const char* place) { return is_within(path, place); });
+}
+
 Archive::Entries for_image(const Archive::Entries& entries) {
     Archive::Entries placed;
     for (const auto& [path, entry] : entries) {
-        const auto hides = [wanted = fs::path(path)](const char* place) { return is_within(wanted, place); };
-        const fs::path place = std::ranges::any_of(box::writable_places, hides) ? box::displaced + path : path;
+        const bool displaced = is_in_writable_place(path);
+        const fs::path place = displaced ? box::displaced + path : path;
         placed[place] = entry;
+        if (displaced && entry.kind == Kind::link) {
+            // From its new place, a relative link could not reach the rest of the box.
+            if (const auto target = (fs::path(path).parent_path() / entry.value).lexically_normal();
+                !is_in_writable_place(target)) {
+                placed[place].value = target;
+            }
+        }
         auto parent = place.parent_path();
         while (parent.has_relative_path() && !is_system_directory(parent) && placed.try_emplace(parent).second) {
             parent = parent.parent_path();

@@ -27,7 +27,8 @@ class Archive {
     /// By absolute path, which puts a directory before what is in it.
     using Entries = std::map<std::string, Entry>;
 
-    /// Reads every byte, for the hash. `inputs` is the descriptor that entries of that kind point into.
+    /// Reads every byte for the hash, unless the cache has it for a large archive of host files that have not changed
+    /// since. `inputs` is the descriptor that entries of that kind point into.
     explicit Archive(Entries entries, int inputs = -1);
 
     /// Throws, before the last piece, if a host file has changed since it was hashed.
