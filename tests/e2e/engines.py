@@ -16,6 +16,7 @@ from pathlib import Path
 from images import pack_image
 
 IMAGE = "localhost/crashlab-test:base"
+REGISTRY = "127.0.0.1:5000"
 PATH = "/usr/sbin:/usr/bin"
 
 
@@ -88,13 +89,17 @@ class Engine:
         self.enclosure = enclosure
         self.socket = directory / "engine.sock"
         self.env = {"DOCKER_HOST" if kind == "docker" else "CONTAINER_HOST": f"unix://{self.socket}"}
-        self.flags = ["--backend", kind, "--image", IMAGE]
 
     def command(self):
         if self.kind == "podman":
+            registries = self.directory / "registries.conf"
+            registries.write_text(f'[[registry]]\nlocation = "{REGISTRY}"\ninsecure = true\n')
             storage = f"--root {self.directory}/data --runroot /run/engine --storage-driver overlay"
             manager = "--cgroup-manager cgroupfs --runtime runc --events-backend none"
-            return f"podman {storage} {manager} system service --time 0 unix://{self.socket}"
+            return (
+                f"CONTAINERS_REGISTRIES_CONF={registries} podman {storage} {manager}"
+                f" system service --time 0 unix://{self.socket}"
+            )
         settings = {
             "data-root": f"{self.directory}/data",
             "hosts": [f"unix://{self.socket}"],
@@ -126,6 +131,8 @@ class Engine:
 
     def call(self, method, target, body=None):
         headers = {"Content-Type": "application/json" if isinstance(body, dict) else "application/x-tar"}
+        # Docker will not push without credentials, though they be "{}".
+        headers["X-Registry-Auth"] = "e30="
         with contextlib.closing(Connection(self.socket)) as connection:
             connection.request(method, target, json.dumps(body) if isinstance(body, dict) else body, headers)
             reply = connection.getresponse()
@@ -142,6 +149,21 @@ class Engine:
             "POST", "/images/load", pack_image(self.directory / "image.tar", name, *contents, **settings).read_bytes()
         )
         return name
+
+    def publish(self, image):
+        """Moves an image to a registry on the engine's own loopback, and gives its name there."""
+        storage = {"filesystem": {"rootdirectory": f"{self.directory}/registry"}}
+        settings = self.directory / "registry.yml"
+        settings.write_text(json.dumps({"version": "0.1", "storage": storage, "http": {"addr": REGISTRY}}))
+        self.enclosure.run(f"docker-registry serve {settings} &")
+        wait_for(lambda: f"listening on {REGISTRY}" in (self.directory / "log").read_text(), "the registry")
+        repository = f"{REGISTRY}/remote"
+        self.call("POST", f"/images/{image}/tag?repo={repository}&tag=latest")
+        pushed = self.call("POST", f"/images/{repository}/push?tag=latest")
+        assert b"error" not in pushed, pushed
+        for name in (image, repository):
+            self.call("DELETE", f"/images/{name}")
+        return repository
 
     def containers(self):
         return self.get("/containers/json?all=1")

@@ -140,7 +140,7 @@ void Engine::follow(HttpRequest request, const std::function<void(const json::ob
 }
 
 void Engine::remove_container(const std::string& id) const {
-    const HttpRequest request{"DELETE", "/containers/" + id + "?force=1&v=1" + (is_podman() ? "&timeout=0" : "")};
+    const HttpRequest request{"DELETE", "/containers/" + id + "?force=1&v=1"};
     // A conflict means that someone else is removing it.
     for (int tries = 0; tries < 100; ++tries) {
         if (call(request, {not_found, conflict}).status != conflict) {

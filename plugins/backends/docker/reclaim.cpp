@@ -2,8 +2,6 @@
 
 #include "labels.hpp"
 
-#include <charconv>
-
 namespace crashlab::docker {
 namespace {
 
@@ -11,39 +9,9 @@ constexpr int most_runtime_layers = 8;
 constexpr int most_files_layers = 64;
 constexpr std::int64_t least_kept_seconds = 3600;
 
-std::string process_space() {
-    const auto boot = read_file("/proc/sys/kernel/random/boot_id", 64);
-    return boot.substr(0, boot.find('\n')) + " " + fs::read_symlink("/proc/self/ns/pid").string() + " ";
-}
-
-/// Tells a process from a later one with its id. It is empty for a zombie.
-std::string start_time(const std::string& process) {
-    const auto status = read_file("/proc/" + process + "/stat", 4096);
-    const auto fields = split(std::string_view(status).substr(status.rfind(')') + 2), ' ');
-    constexpr std::size_t start_time_field = 19;
-    return std::string(fields.at(0) == "Z" ? "" : fields.at(start_time_field));
-}
-
-template <typename Number>
-Number number_in(std::string_view text) {
-    Number number = 0;
-    std::from_chars(text.begin(), text.end(), number);
-    return number;
-}
-
 bool owner_may_live(const json::object& marks) {
-    const auto owner = text_at(marks, labels::owner);
-    const auto parts = split(owner, ' ');
-    const auto process = parts.size() == 4 ? number_in<pid_t>(parts[2]) : 0;
-    if (process <= 0 || !owner.starts_with(process_space())) {
-        return labels::now() < number_in<std::int64_t>(text_at(marks, labels::expires));
-    }
-    try {
-        return start_time(std::to_string(process)) == parts[3];
-    } catch (const std::system_error&) {
-        // /proc may hide other users' processes.
-        return ::kill(process, 0) == 0 || errno != ESRCH;
-    }
+    const auto expires = std::strtoll(text_at(marks, labels::expires).c_str(), nullptr, 10);
+    return owner_is_alive(text_at(marks, labels::owner)).value_or(labels::now() < expires);
 }
 
 json::array list_labelled(const Engine& engine, const std::string& listing, const char* label) {
@@ -80,11 +48,6 @@ std::vector<Layer> list_layers(const Engine& engine) {
 }
 
 } // namespace
-
-const std::string& labels::this_run() {
-    static const auto run = process_space() + std::to_string(::getpid()) + " " + start_time("self");
-    return run;
-}
 
 bool remove_image(const Engine& engine, const std::string& reference) {
     // Pruning would take an untagged image of the user's along with the last of ours that was made from it.
