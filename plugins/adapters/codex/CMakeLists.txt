@@ -1,1 +1,1 @@
-crashlab_add_plugin(codex codex.cpp)
+crashlab_add_plugin(codex codex.cpp sandbox.cpp)

@@ -1,3 +1,5 @@
+#include "sandbox.hpp"
+
 #include <crashlab/coding_agent.hpp>
 
 namespace crashlab {
@@ -118,4 +120,4 @@ struct Codex {
 } // namespace
 } // namespace crashlab
 
-CRASHLAB_PLUGIN(crashlab::AdapterOf<crashlab::Codex>);
+CRASHLAB_PLUGIN(crashlab::AdapterOf<crashlab::Codex>, crashlab::SandboxOf<crashlab::CodexSandbox>);

@@ -1,0 +1,1 @@
+crashlab_add_plugin(sandbox-runtime sandbox_runtime.cpp)
