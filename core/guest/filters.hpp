@@ -14,7 +14,8 @@ inline constexpr unsigned fsync = 1U << 2U;
 inline constexpr unsigned rename = 1U << 3U;
 inline constexpr unsigned unlink = 1U << 4U;
 inline constexpr unsigned shared_mapping = 1U << 5U;
-inline constexpr unsigned all = (1U << 6U) - 1;
+inline constexpr unsigned messages = 1U << 6U;
+inline constexpr unsigned all = (1U << 7U) - 1;
 } // namespace trap
 
 /// Each item is one `sock_filter`.

@@ -26,6 +26,23 @@ std::optional<std::int64_t> oom_kills_in(const std::string& path) {
     return labelled_number(kernel_text(path).value_or(""), "oom_kill ");
 }
 
+/// RLIMIT_NPROC counts a user's processes in a whole user namespace. One that maps more ids than ours may hold other
+/// boxes, as a node's holds all its pods.
+bool has_private_user_namespace() {
+    const auto map = kernel_text("/proc/self/uid_map").value_or("");
+    return map.ends_with(" 1\n") && std::ranges::count(map, '\n') == 1;
+}
+
+/// With the supervisor, as a cgroup would count.
+std::int64_t count_threads(const std::vector<int>& processes) {
+    std::int64_t count = 1;
+    for (const int pid : processes) {
+        const auto status = kernel_text("/proc/" + std::to_string(pid) + "/status").value_or("");
+        count += labelled_number(status, "Threads:").value_or(0);
+    }
+    return count;
+}
+
 } // namespace
 
 std::map<std::string, std::string> Limits::configure(const LimitSettings& settings) {
@@ -52,7 +69,10 @@ std::map<std::string, std::string> Limits::configure(const LimitSettings& settin
     checked(::setrlimit(RLIMIT_NOFILE, &open_files), "setrlimit");
 
     std::map<std::string, std::string> enforcement;
-    if (settings.processes) {
+    if (settings.processes && !has_private_user_namespace()) {
+        threads_ = *settings.processes;
+        enforcement["processes"] = "sampled-kill";
+    } else if (settings.processes) {
         if (!kernel_is_at_least(5, 14)) {
             throw std::runtime_error("limiting processes without a cgroup needs Linux 5.14 or later");
         }
@@ -97,18 +117,22 @@ int Limits::milliseconds_to_check() const {
     return static_cast<int>(std::max(left, 0ms).count());
 }
 
-bool Limits::check_if_due() {
+std::optional<std::string_view> Limits::check_if_due() {
     if (milliseconds_to_check() != 0) {
-        return false;
+        return std::nullopt;
     }
     if (!samples()) {
         next_check_ = Clock::now() + cgroup_interval;
-        return cgroup_has_killed();
+        return cgroup_has_killed() ? std::optional("memory") : std::nullopt;
     }
     const auto began = Clock::now();
     const auto processes = list_processes();
-    const bool over = cgroup_has_killed() || (memory_ > 0 && is_over_memory(processes));
-    if (cpus_ > 0 && !over) {
+    std::optional<std::string_view> over;
+    if (cgroup_has_killed() || (memory_ > 0 && is_over_memory(processes))) {
+        over = "memory";
+    } else if (threads_ > 0 && count_threads(processes) > threads_) {
+        over = "processes";
+    } else if (cpus_ > 0) {
         pace(processes);
     }
     // A large tree is sampled less often, which leaves the supervisor most of its time for the channel.

@@ -30,8 +30,9 @@ class Limits {
     /// -1 if no check is planned.
     [[nodiscard]] int milliseconds_to_check() const;
 
-    /// Each gives whether the tree has gone over its memory.
-    bool check_if_due();
+    /// Gives the limit that the tree has gone over, if any.
+    std::optional<std::string_view> check_if_due();
+    /// Gives whether it has gone over its memory.
     bool check_after_exit(long peak_resident_kib);
     /// An estimate, on the high side, of the most that the box has held.
     [[nodiscard]] std::int64_t peak_memory() const;
@@ -40,7 +41,7 @@ class Limits {
     using Clock = std::chrono::steady_clock;
     using Seconds = std::chrono::duration<double>;
 
-    [[nodiscard]] bool samples() const { return memory_ > 0 || cpus_ > 0; }
+    [[nodiscard]] bool samples() const { return memory_ > 0 || cpus_ > 0 || threads_ > 0; }
     bool cgroup_has_killed();
     bool is_over_memory(const std::vector<int>& processes);
     void pace(const std::vector<int>& processes);
@@ -55,6 +56,9 @@ class Limits {
     std::int64_t memory_ = 0;
     MemoryGauge gauge_;
     std::int64_t peak_sampled_ = 0;
+
+    /// Zero unless it is sampled.
+    std::int64_t threads_ = 0;
 
     /// Zero unless it is sampled.
     double cpus_ = 0;

@@ -155,6 +155,7 @@ Filter traps(unsigned groups) {
     };
     add(trap::network, {"connect"});
     add(trap::network, {"sendto"}, {is_given(4)});
+    add(trap::messages, {"sendmsg", "sendmmsg"});
     add(trap::write, {"write", "pwrite64", "writev", "pwritev", "pwritev2", "sendfile", "copy_file_range", "splice"});
     add(trap::fsync, {"fsync", "fdatasync"});
     add(trap::rename, {"rename", "renameat", "renameat2"});

@@ -61,15 +61,15 @@ bool Processes::pass_output(Process& process, std::size_t pipe) {
 }
 
 void Processes::hold_to_limits() {
-    if (limits_.check_if_due()) {
-        report_excess();
+    if (const auto limit = limits_.check_if_due()) {
+        report_excess(*limit);
     }
 }
 
-void Processes::report_excess() {
+void Processes::report_excess(std::string_view limit) {
     kill_all();
     if (!std::exchange(excess_reported_, true)) {
-        channel_.send(Op::exceeded, has_lead() ? running_.at(lead_).id : 0, {{"limit", "memory"}});
+        channel_.send(Op::exceeded, has_lead() ? running_.at(lead_).id : 0, {{"limit", limit}});
     }
 }
 
@@ -103,7 +103,7 @@ void Processes::reap() {
         }
     }
     if (limits_.check_after_exit(peak_kib)) {
-        report_excess();
+        report_excess("memory");
     }
     for (const auto& [pid, status] : others) {
         report_exit(pid, status);

@@ -29,7 +29,7 @@ class Processes {
 
     bool pass_output(Process& process, std::size_t pipe);
     void reap();
-    void report_excess();
+    void report_excess(std::string_view limit);
     void report_exit(pid_t pid, int status);
 
     Loop& loop_;

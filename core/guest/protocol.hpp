@@ -80,7 +80,7 @@ enum class Op : std::uint32_t {
     blocked,
     /// What a lead with `list_edits` left changed in the workspace. Comes before `exited`. {files: [{path, change}]}
     edited,
-    /// The tree went over a limit and is being killed. Comes before `exited`. {limit: "memory"}
+    /// The tree went over a limit and is being killed. Comes before `exited`. {limit: memory or processes}
     exceeded,
 };
 

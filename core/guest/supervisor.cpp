@@ -185,6 +185,7 @@ class Supervisor {
         image_variables_ = object_at(request, "env");
         install_denylist(flag_at(request, "nested"));
         auto controls = measure_controls();
+        has_interface_ = integer_at(controls, "interfaces_up") > 0;
         is_set_up_ = true;
         return {{"controls", std::move(controls)}, {"enforcement", std::move(enforcement)}};
     }
@@ -268,7 +269,7 @@ class Supervisor {
             }
             reopen_workspace();
             const auto& wanted = object_at(request, "trap");
-            traps = std::make_unique<Traps>(loop_, channel_, watch_.get(), flag_at(wanted, "network"),
+            traps = std::make_unique<Traps>(loop_, channel_, watch_.get(), flag_at(wanted, "network"), has_interface_,
                                             texts_at(wanted, "disk"));
             command.trap_groups = traps->groups();
             if (flag_at(request, "list_edits")) {
@@ -309,6 +310,7 @@ class Supervisor {
     std::optional<Inventory> inventory_;
     json::object image_variables_;
     bool is_set_up_ = false;
+    bool has_interface_ = false;
     bool has_baseline_ = false;
     bool has_started_ = false;
     std::int64_t memory_left_ = 0;

@@ -63,6 +63,9 @@ TrappedCall::Shape TrappedCall::shape_of(const seccomp_data& call) {
         return {trap::network, -1, 1};
     case SYS_sendto:
         return {trap::network, -1, 4};
+    case SYS_sendmsg:
+    case SYS_sendmmsg:
+        return {trap::network, -1, 1};
     case SYS_mmap:
         return {trap::shared_mapping, 4};
     case SYS_write:
@@ -106,21 +109,38 @@ std::string TrappedCall::descriptor_link() const {
 }
 
 /// Stops short at memory that is not mapped. Container runtimes allow this where they refuse process_vm_readv.
-std::string TrappedCall::read_memory(std::size_t max_bytes) const {
+std::string TrappedCall::read_memory(std::uint64_t address, std::size_t max_bytes) const {
     const Descriptor memory(checked(::open((thread_ + "/mem").c_str(), O_RDONLY | O_CLOEXEC), "open", thread_));
     std::string bytes(max_bytes, '\0');
-    const auto count = ::pread(memory.get(), bytes.data(), bytes.size(), static_cast<off_t>(argument(shape_.pointer)));
+    const auto count = ::pread(memory.get(), bytes.data(), bytes.size(), static_cast<off_t>(address));
     bytes.resize(static_cast<std::size_t>(checked(count, "read", thread_)));
     return bytes;
 }
 
 std::optional<Destination> TrappedCall::outside_destination() const {
-    const auto size = static_cast<socklen_t>(argument(shape_.pointer + 1));
-    if (size < sizeof(sockaddr_in)) {
+    if (call_.nr == SYS_connect || call_.nr == SYS_sendto) {
+        return outside_destination_at(argument(shape_.pointer), static_cast<socklen_t>(argument(shape_.pointer + 1)));
+    }
+    const auto count = call_.nr == SYS_sendmmsg ? std::min<unsigned>(static_cast<unsigned>(argument(2)), IOV_MAX) : 1;
+    const auto headers = read_memory(argument(shape_.pointer), count * sizeof(mmsghdr));
+    for (std::size_t start = 0; start < headers.size(); start += sizeof(mmsghdr)) {
+        const auto header = address_from<msghdr>(std::string_view(headers).substr(start));
+        if (auto found =
+                outside_destination_at(reinterpret_cast<std::uintptr_t>(header.msg_name), header.msg_namelen)) {
+            return found;
+        }
+    }
+    return std::nullopt;
+}
+
+std::optional<Destination> TrappedCall::outside_destination_at(std::uint64_t address, std::size_t size) const {
+    if (address == 0 || size < sizeof(sockaddr_in)) {
         return std::nullopt;
     }
-    const auto bytes = read_memory(std::min<std::size_t>(size, sizeof(sockaddr_in6)));
-    if (const auto ipv4 = address_from<sockaddr_in>(bytes); ipv4.sin_family == AF_INET) {
+    const auto bytes = read_memory(address, std::min(size, sizeof(sockaddr_in6)));
+    // UDP sends to an address with no family as if it were IPv4.
+    if (const auto ipv4 = address_from<sockaddr_in>(bytes);
+        ipv4.sin_family == AF_INET || (ipv4.sin_family == AF_UNSPEC && call_.nr != SYS_connect)) {
         return if_outside(ipv4.sin_addr, ipv4.sin_port);
     }
     const auto ipv6 = address_from<sockaddr_in6>(bytes);
@@ -129,7 +149,7 @@ std::optional<Destination> TrappedCall::outside_destination() const {
 
 /// The path argument with its parent resolved as the thread would resolve it. The last name is not followed.
 std::string TrappedCall::named_path() const {
-    auto path = read_memory(PATH_MAX);
+    auto path = read_memory(argument(shape_.pointer), PATH_MAX);
     path.resize(std::strlen(path.c_str()));
     path.resize(path.find_last_not_of('/') + 1);
     if (constexpr std::string_view self = "/proc/self/"; path.starts_with(self)) {

@@ -39,7 +39,8 @@ class TrappedCall {
     static Shape shape_of(const seccomp_data& call);
     [[nodiscard]] std::uint64_t argument(int index) const;
     [[nodiscard]] std::string descriptor_link() const;
-    [[nodiscard]] std::string read_memory(std::size_t max_bytes) const;
+    [[nodiscard]] std::string read_memory(std::uint64_t address, std::size_t max_bytes) const;
+    [[nodiscard]] std::optional<Destination> outside_destination_at(std::uint64_t address, std::size_t size) const;
     [[nodiscard]] std::string named_path() const;
 
     seccomp_data call_;

@@ -37,9 +37,10 @@ std::int64_t count_unroutable() {
 
 } // namespace
 
-Traps::Traps(Loop& loop, Channel& channel, Watch* watch, bool network, std::vector<std::string> disk_patterns)
+Traps::Traps(Loop& loop, Channel& channel, Watch* watch, bool network, bool has_interface,
+             std::vector<std::string> disk_patterns)
     : loop_(loop), channel_(channel), watch_(watch), disk_patterns_(std::move(disk_patterns)), traps_network_(network),
-      unroutable_at_start_(count_unroutable()) {
+      has_interface_(has_interface), unroutable_at_start_(count_unroutable()) {
     for (const auto& [group, start] : disk_points) {
         for (const auto& pattern : disk_patterns_) {
             disk_groups_ |= could_match_point_starting(pattern, start) ? group : 0;
@@ -49,6 +50,7 @@ Traps::Traps(Loop& loop, Channel& channel, Watch* watch, bool network, std::vect
 
 unsigned Traps::groups() const {
     unsigned groups = disk_groups_ | (traps_network_ ? trap::network : 0);
+    groups |= has_interface_ ? trap::network | trap::messages : 0;
     if (watch_ != nullptr) {
         groups |= trap::shared_mapping | (watch_->races_with_removals() ? trap::rename | trap::unlink : 0);
     }
@@ -98,6 +100,10 @@ void Traps::decide(const seccomp_notif& notice) {
         // The kernel has the last word on bad arguments. Only a mapping that goes unseen could hide a change.
         if (call.group() == trap::shared_mapping && error.code().value() != ENOENT && is_waiting(notice.id)) {
             watch_->note_writable_mapping(std::nullopt);
+        }
+        if (call.group() == trap::network && has_interface_ && error.code().value() == EACCES &&
+            is_waiting(notice.id)) {
+            throw std::runtime_error(std::string("cannot see where a program connects to: ") + error.what());
         }
     }
     answer(notice.id, 0);

@@ -11,8 +11,10 @@ namespace crashlab::guest {
 /// Answers the trapped system calls of one lead process and its descendants.
 class Traps {
   public:
-    /// `watch` may be null.
-    Traps(Loop& loop, Channel& channel, Watch* watch, bool network, std::vector<std::string> disk_patterns);
+    /// `watch` may be null. In a box that `has_interface`, the kernel would refuse no address, so every call that names
+    /// one is trapped.
+    Traps(Loop& loop, Channel& channel, Watch* watch, bool network, bool has_interface,
+          std::vector<std::string> disk_patterns);
 
     /// The calls that need trapping, as bits from filters.hpp.
     [[nodiscard]] unsigned groups() const;
@@ -36,6 +38,7 @@ class Traps {
     std::vector<std::string> disk_patterns_;
     unsigned disk_groups_ = 0;
     bool traps_network_;
+    bool has_interface_;
     std::int64_t unroutable_at_start_;
     std::uint32_t process_id_ = 0;
     std::unique_ptr<Source> listener_;

@@ -27,7 +27,7 @@ Agent::Agent(Scene& scene, Site& site, Site* driver_site)
                                    {"change", text_at(file.as_object(), "change")}});
         }
     });
-    channel_.on(Op::exceeded, [this](const Frame& /*frame*/) { scene_.exceed("memory"); });
+    channel_.on(Op::exceeded, [this](const Frame& frame) { scene_.exceed(limit_in(frame)); });
     if (driver_site != nullptr) {
         auto& channel = driver_site->box.channel();
         driver_.emplace(channel, driver_site->staged.launch, "driver", "the driver's box",
@@ -35,12 +35,12 @@ Agent::Agent(Scene& scene, Site& site, Site* driver_site)
                                               capture(driver_output_, is_stderr, bytes);
                                           },
                                           [this] { scene_.record("driver_exit", driver_->ending()); }});
-        channel.on(Op::exceeded, [](const Frame& /*frame*/) { throw driver_out_of_memory(); });
+        channel.on(Op::exceeded, [](const Frame& frame) { throw driver_over_limit(limit_in(frame)); });
     }
 }
 
-Problem driver_out_of_memory() {
-    return failure("driver_failed", "the driver went over the memory limit");
+Problem driver_over_limit(const std::string& limit) {
+    return failure("driver_failed", "the driver went over the " + limit + " limit");
 }
 
 void Agent::run() {

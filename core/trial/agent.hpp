@@ -54,6 +54,6 @@ class Agent {
     std::string trouble_;
 };
 
-Problem driver_out_of_memory();
+Problem driver_over_limit(const std::string& limit);
 
 } // namespace crashlab

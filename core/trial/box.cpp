@@ -2,6 +2,8 @@
 
 #include <crashlab/boundary.hpp>
 
+#include "core/base/interrupt.hpp"
+
 namespace crashlab {
 namespace {
 
@@ -30,21 +32,30 @@ std::chrono::milliseconds longest_life(const Plan& plan) {
     return life;
 }
 
-/// A container engine is not taken at its word.
+/// An engine or a cluster is not taken at its word.
 void require_cgroup_limits(const json::object& limits, const json::object& enforcement, const json::object& seen) {
     for (const auto& [limit, setting] : {std::pair("memory", "memory_max"), std::pair("processes", "pids_max")}) {
         const auto held = text_at(seen, setting, "unseen");
         const auto number = std::strtoll(held.c_str(), nullptr, 10);
-        if (text_at(enforcement, limit) == "engine-cgroup" && (number <= 0 || number > integer_at(limits, limit))) {
+        const auto how = text_at(enforcement, limit);
+        if ((how == "engine-cgroup" || how == "pod-limit") && (number <= 0 || number > integer_at(limits, limit))) {
             throw failure("observed_cgroup_limits_mismatch",
                           std::string("the container's limit on ") + limit + " is " + quote(held));
         }
     }
 }
 
+/// Tells a backend which boxes are of no use without one another. They share a loop.
+json::object describe_trial(const Loop& loop, const Plan& plan) {
+    const auto services =
+        std::ranges::count_if(plan.fixtures, [](const auto& fixture) { return fixture.service.has_value(); });
+    return {{"id", std::to_string(reinterpret_cast<std::uintptr_t>(&loop))},
+            {"boxes", 1 + services + (plan.driver ? 1 : 0)}};
+}
+
 } // namespace
 
-std::vector<std::string> find_weak_controls(const json::object& controls) {
+std::vector<std::string> find_weak_controls(const json::object& controls, const json::object& enforcement) {
     static const json::object promised{{"uid", 65532},
                                        {"gid", 65532},
                                        {"capabilities", "0000000000000000"},
@@ -54,10 +65,13 @@ std::vector<std::string> find_weak_controls(const json::object& controls) {
                                        {"network_denied", true},
                                        {"interfaces_up", 0},
                                        {"environment_inherited", false}};
+    // A pod must have an interface. The supervisor then refuses outside addresses itself, with the policy behind it.
+    const bool fenced = text_at(enforcement, "network") == "network-policy";
     std::vector<std::string> weak;
     for (const auto& control : promised) {
         const auto* measured = controls.if_contains(control.key());
-        if (measured == nullptr || *measured != control.value()) {
+        const bool excused = fenced && (control.key() == "network_denied" || control.key() == "interfaces_up");
+        if (measured == nullptr || (*measured != control.value() && !excused)) {
             weak.push_back(std::string(control.key()) + " is " +
                            (measured != nullptr ? json::serialize(*measured) : "unmeasured"));
         }
@@ -65,11 +79,17 @@ std::vector<std::string> find_weak_controls(const json::object& controls) {
     return weak;
 }
 
+std::string limit_in(const Frame& frame) {
+    return text_at(frame.fields, "limit") == "processes" ? "processes" : "memory";
+}
+
 Box::Box(Loop& loop, Backend& backend, const Plan& plan, const Launch& launch, const Inputs& inputs)
     : plan_(plan), inputs_(inputs) {
     json::object specification{{"supervisor", supervisor_path().string()},
                                {"limits", box_limits(plan)},
                                {"timeout_ms", longest_life(plan).count()},
+                               {"trial", describe_trial(loop, plan)},
+                               {"interrupt", interrupt_descriptor()},
                                {"nested", launch.nested},
                                {"files", inputs.files()},
                                {"mounts", launch.mounts}};
@@ -110,7 +130,7 @@ void Box::set_up() {
     }
     enforcement["time"] = "lab-timer";
     enforcement["output"] = "lab-count";
-    auto weak = find_weak_controls(object_at(measured, "controls"));
+    auto weak = find_weak_controls(object_at(measured, "controls"), object_at(record_, "enforcement"));
     for (const auto* limit : {"memory", "processes", "cpus", "workspace"}) {
         if (!enforcement.contains(limit)) {
             weak.push_back(std::string("nothing holds the limit on ") + limit);
@@ -162,8 +182,13 @@ void Box::remove() noexcept {
     }
     channel_.reset();
     try {
-        out_of_memory_ =
-            flag_at(parse_object(ask(backend_->close, std::exchange(handle_, nullptr))), "memory_exceeded");
+        const auto ending = parse_object(ask(backend_->close, std::exchange(handle_, nullptr)));
+        exceeded_ = flag_at(ending, "memory_exceeded")      ? "memory"
+                    : flag_at(ending, "workspace_exceeded") ? "workspace"
+                                                            : "";
+        if (const auto cause = text_at(ending, "lost"); !cause.empty()) {
+            loss_.emplace(CRASHLAB_FAILED, text_at(ending, "code", "box_lost"), cause);
+        }
         record_["cleanup"] = "confirmed";
     } catch (const std::exception& error) {
         record_["cleanup"] = "failed";

@@ -6,6 +6,11 @@
 
 namespace crashlab {
 
+/// A box went away in the middle of a trial.
+struct BoxLost : Problem {
+    using Problem::Problem;
+};
+
 /// An open box, removed when this goes.
 class Box {
   public:
@@ -26,8 +31,10 @@ class Box {
     [[nodiscard]] Channel& channel() { return *channel_; }
     /// The ledger's `box` fact.
     [[nodiscard]] const json::object& record() const { return record_; }
-    /// Known once removed.
-    [[nodiscard]] bool ran_out_of_memory() const { return out_of_memory_; }
+    /// The limit for which the backend killed something, if it did. Known once removed, as is the next.
+    [[nodiscard]] const std::string& exceeded() const { return exceeded_; }
+    /// How it was taken away through no fault of what ran in it, if it was.
+    [[nodiscard]] const std::optional<BoxLost>& loss() const { return loss_; }
 
   private:
     void put_entry(const json::object& entry);
@@ -39,10 +46,14 @@ class Box {
     std::unique_ptr<Channel> channel_;
     json::object record_;
     json::object image_variables_;
-    bool out_of_memory_ = false;
+    std::string exceeded_;
+    std::optional<BoxLost> loss_;
 };
 
-/// Names each control that does not hold.
-std::vector<std::string> find_weak_controls(const json::object& controls);
+/// Names each control that does not hold. `enforcement` is the backend's.
+std::vector<std::string> find_weak_controls(const json::object& controls, const json::object& enforcement = {});
+
+/// What an `exceeded` frame is about.
+std::string limit_in(const Frame& frame);
 
 } // namespace crashlab

@@ -75,14 +75,19 @@ class Stage {
             site_->box.remove();
             scene_.ledger.set_fact("box", site_->box.record());
         }
-        if (site_ && site_->box.ran_out_of_memory() && scene_.starts > 0) {
+        if (site_ && !site_->box.exceeded().empty() && scene_.starts > 0) {
             // The kernel may have killed the supervisor too, which is then the agent's doing.
-            scene_.exceed("memory");
+            scene_.exceed(site_->box.exceeded());
             if (!is_service_problem(broken)) {
                 broken = nullptr;
             }
         }
+        loss_ = site_ ? site_->box.loss() : std::nullopt;
         remove_other_boxes(broken);
+        if (loss_) {
+            // Whatever else went wrong may have come of this.
+            throw BoxLost(*loss_);
+        }
         if (broken) {
             std::rethrow_exception(broken);
         }
@@ -154,26 +159,28 @@ class Stage {
     }
 
     void remove_other_boxes(std::exception_ptr& broken) {
-        const auto remove = [&](Box& box, const auto& out_of_memory) {
+        const auto remove = [&](Box& box, const auto& over_limit) {
             box.remove();
+            loss_ = loss_ ? loss_ : box.loss();
             if (text_at(box.record(), "cleanup") != "confirmed") {
                 broken =
                     std::make_exception_ptr(failure("cleanup_not_confirmed", text_at(box.record(), "cleanup_problem")));
-            } else if (box.ran_out_of_memory()) {
-                broken = std::make_exception_ptr(out_of_memory());
+            } else if (!box.exceeded().empty()) {
+                broken = std::make_exception_ptr(over_limit(box.exceeded()));
             }
         };
         json::object records;
         for (auto& entry : services_) {
             auto& service = entry.second;
-            remove(service_sites_.at(entry.first).box, [&] { return service.broken("went over the memory limit"); });
+            remove(service_sites_.at(entry.first).box,
+                   [&](const std::string& limit) { return service.broken("went over the " + limit + " limit"); });
             records[scene_.plan.fixtures[entry.first].name] = service.record();
         }
         if (!records.empty()) {
             scene_.ledger.set_fact("services", records);
         }
         if (driver_site_) {
-            remove(driver_site_->box, driver_out_of_memory);
+            remove(driver_site_->box, driver_over_limit);
             scene_.ledger.set_fact(
                 "driver", {{"box", driver_site_->box.record()}, {"inputs_sha256", cast_.driver->inputs.sha256()}});
         }
@@ -189,6 +196,7 @@ class Stage {
     std::map<std::size_t, Site> service_sites_;
     std::map<std::size_t, Service> services_;
     std::optional<Agent> agent_;
+    std::optional<BoxLost> loss_;
 };
 
 } // namespace

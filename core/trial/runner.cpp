@@ -1,9 +1,21 @@
 #include "core/trial/runner.hpp"
 
+#include <crashlab/abi/host.h>
+
+#include "core/base/interrupt.hpp"
 #include "core/evidence/judge.hpp"
 
 namespace crashlab {
 namespace {
+
+constexpr std::size_t most_reruns = 2;
+
+bool calls_for_rerun(const Problem& problem, Direction direction) {
+    // What a director has been shown of a trial cannot be taken back.
+    const bool was_under_way = dynamic_cast<const BoxLost*>(&problem) != nullptr;
+    return !interrupted() && (was_under_way ? direction.director == nullptr
+                                            : problem.code == "box_lost" || problem.code == "connection_lost");
+}
 
 json::object stopped(std::string_view verdict, std::string_view code, std::string_view message) {
     return {{"verdict", verdict}, {"code", code}, {"message", to_utf8(message)}};
@@ -38,6 +50,14 @@ std::string Runner::inputs_sha256() {
 }
 
 Ledger Runner::run(const Plan& plan, Crowding* crowding, Direction direction) {
+    for (json::array reruns;;) {
+        if (auto ledger = attempt(plan, crowding, direction, reruns)) {
+            return std::move(*ledger);
+        }
+    }
+}
+
+std::optional<Ledger> Runner::attempt(const Plan& plan, Crowding* crowding, Direction direction, json::array& reruns) {
     Ledger ledger;
     Redactor redactor(plan.points);
     auto scenario = plan.record;
@@ -62,12 +82,23 @@ Ledger Runner::run(const Plan& plan, Crowding* crowding, Direction direction) {
             play(scene, cast(), options_.backend);
         }
     } catch (const Problem& problem) {
+        if (problem.code == "box_crowded_out") {
+            return std::nullopt;
+        }
+        if (reruns.size() < most_reruns && calls_for_rerun(problem, direction)) {
+            log_line(CRASHLAB_LOG_WARNING, std::string("running a trial again: ") + problem.what());
+            reruns.emplace_back(to_utf8(problem.what()));
+            return std::nullopt;
+        }
         trial["stopped"] =
             stopped(problem.status == CRASHLAB_UNSUPPORTED ? "unsupported" : "error", problem.code, problem.what());
     } catch (const std::exception& error) {
         trial["stopped"] = stopped("error", "harness_internal_error", error.what());
     }
     trial["plugins"] = describe_plugins(plan.plugins, options_.backend.plugin().entry);
+    if (!reruns.empty()) {
+        trial["reruns"] = reruns;
+    }
     // The clock may have been set back meanwhile.
     trial["finished_at"] = std::max(timestamp(), text_at(trial, "started_at"));
     ledger.set_fact("trial", trial);

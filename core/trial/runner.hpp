@@ -24,6 +24,8 @@ class Runner {
 
   private:
     const Cast& cast();
+    /// Gives nothing if the trial is to be run again, and then adds to `reruns` any cause that counts against it.
+    std::optional<Ledger> attempt(const Plan& plan, Crowding* crowding, Direction direction, json::array& reruns);
 
     const Plan& plan_;
     TrialOptions options_;

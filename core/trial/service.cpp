@@ -21,7 +21,8 @@ Service::Service(Scene& scene, Site& site, const FixturePlan& fixture)
                     }
                 }}),
       prober_(site.box.channel(), site.staged.launch, plan_.server) {
-    site.box.channel().on(Op::exceeded, [this](const Frame& /*frame*/) { throw broken("went over the memory limit"); });
+    site.box.channel().on(Op::exceeded,
+                          [this](const Frame& frame) { throw broken("went over the " + limit_in(frame) + " limit"); });
     // Its output may be quoted in a message, so the redactor must know its credentials by then.
     for (const auto& variable : plan_.launch.env) {
         scene.redactor.named_value(variable.key(), text_of(variable.value()));

@@ -124,6 +124,9 @@ TEST_CASE("a control that is weak or unmeasured is named") {
         auto broken = sound;
         broken[control.key()] = control.value().is_bool() ? json::value(!control.value().get_bool()) : json::value(1);
         CHECK(find_weak_controls(broken).at(0).starts_with(control.key()));
+        CHECK(!find_weak_controls(broken, {{"network", "firewall"}}).empty());
+        CHECK(find_weak_controls(broken, {{"network", "network-policy"}}).empty() ==
+              (control.key() == "network_denied" || control.key() == "interfaces_up"));
         broken.erase(control.key());
         CHECK(find_weak_controls(broken).at(0).starts_with(control.key()));
     }

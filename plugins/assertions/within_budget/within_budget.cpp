@@ -22,6 +22,9 @@ std::string describe_limit(const std::string& limit, const json::object& limits)
     if (amount == 0) {
         return name;
     }
+    if (limit == "processes") {
+        return name + " of " + std::to_string(amount);
+    }
     return name + " of " +
            (is_time ? in_units(amount, {{1000, "s"}, {1, "ms"}})
                     : in_units(amount, {{1 << 30, "GiB"}, {1 << 20, "MiB"}, {1 << 10, "KiB"}, {1, " bytes"}}));
