@@ -12,7 +12,7 @@ from pathlib import Path
 
 SYSTEM_PATH = "/usr/bin:/usr/sbin"
 TOOLS = "sh basename cat chmod cp cut date dd dirname env find grep head id ln ls mkdir mkfifo mv printf readlink rm"
-TOOLS += " rmdir sed seq sleep sort stat sync tail tee touch tr true truncate wc"
+TOOLS += " rmdir sed seq sleep sort stat sync tail tee touch tr true truncate wc yes"
 # What the scenarios in tests/cases use.
 PROGRAMS = [*TOOLS.split(), "python3"]
 

@@ -123,6 +123,7 @@ json::object render_execution(const TrialView& view) {
                            {"cleanup", text_at(view.box, "cleanup", "not_required")},
                            {"reason_code", view.reason_code}};
     copy_member(view.box, "id", execution, "container_name");
+    copy_member(view.box, "image_id", execution, "image_id");
     copy_member(view.scenario, "inputs_sha256", execution, "reference_bundle_sha256");
     if (view.is_json()) {
         add_request(view, execution);
