@@ -1,0 +1,1 @@
+alter table invoices add column status text not null default 'open';
