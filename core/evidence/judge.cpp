@@ -150,10 +150,14 @@ json::object judge_assertions(const Ledger& ledger, Freshness freshness) {
 json::object judge_trial(const Ledger& ledger, Freshness freshness) {
     const auto box = ledger.fact("box");
     const auto trial = ledger.fact("trial");
-    if (!box.empty() && text_at(box, "cleanup") != "confirmed") {
+    const auto& stopped = object_at(trial, "stopped");
+    // A box that is out of reach cannot be seen to go, and why it is says more.
+    const bool one_cause =
+        text_at(stopped, "verdict") == "error" && text_at(stopped, "message") == text_at(box, "cleanup_problem");
+    if (!box.empty() && text_at(box, "cleanup") != "confirmed" && !one_cause) {
         return bare_judgement("error", "cleanup_not_confirmed", text_at(box, "cleanup_problem"));
     }
-    if (const auto& stopped = object_at(trial, "stopped"); !stopped.empty()) {
+    if (!stopped.empty()) {
         return bare_judgement(text_at(stopped, "verdict"), text_at(stopped, "code"), text_at(stopped, "message"));
     }
     try {

@@ -188,6 +188,9 @@ void Box::remove() noexcept {
                                                             : "";
         if (const auto cause = text_at(ending, "lost"); !cause.empty()) {
             loss_.emplace(CRASHLAB_FAILED, text_at(ending, "code", "box_lost"), cause);
+            if (flag_at(ending, "out_of_reach")) {
+                throw BoxLost(*loss_);
+            }
         }
         record_["cleanup"] = "confirmed";
     } catch (const std::exception& error) {

@@ -283,6 +283,18 @@ def test_a_host_that_goes_away_is_an_error(lab, host):
     trial.await_no_trace()
 
 
+def test_a_box_out_of_reach_is_not_recorded_as_removed(lab, host):
+    trial = Sleeper(lab, host)
+    agent = trial.agent
+    for _ in range(2):
+        host.cut_connections()
+        agent = trial.next_agent(agent)
+    host.cut_connections()
+    run = trial.end()
+    assert (reason(run), run.facts["box"]["cleanup"]) == (("error", "connection_lost"), "failed")
+    assert len(run.facts["trial"]["reruns"]) == 2
+
+
 def test_both_ends_notice_a_silent_link(lab, host):
     trial = Sleeper(lab, host)
     (host.directory / "known_hosts").write_text("")

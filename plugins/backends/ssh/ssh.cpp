@@ -49,7 +49,7 @@ class RemoteBox {
             const auto closed = result_of(receive_object(control_.get()), preface(*place_));
             return {{"memory_exceeded", flag_at(closed, "memory_exceeded")}};
         } catch (const StreamEnded&) {
-            return {{"lost", place_->note_loss()}, {"code", "connection_lost"}};
+            return {{"lost", place_->note_loss()}, {"code", "connection_lost"}, {"out_of_reach", true}};
         }
     }
 
