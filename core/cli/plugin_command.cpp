@@ -26,22 +26,12 @@ void write_cases(const Arguments& arguments, const json::object& result) {
     });
 }
 
-[[noreturn]] void go_on_with(std::vector<std::string> words) {
-    std::string program = fs::read_symlink("/proc/self/exe");
-    std::vector<char*> argv{program.data()};
-    for (auto& word : words) {
-        argv.push_back(word.data());
-    }
-    argv.push_back(nullptr);
-    ::execv(program.c_str(), argv.data());
-    throw std::system_error(errno, std::generic_category(), "run " + program);
-}
-
 json::object ask_command(const Arguments& arguments) {
     const auto command = load_table<crashlab_command>(arguments.verb, CRASHLAB_COMMAND, "command");
     json::object request{{"options", arguments.workflow_options},
                          {"operands", to_array(arguments.paths)},
                          {"format", arguments.wants_text() ? "text" : "json"},
+                         {"junit", arguments.junit},
                          {"builtins", to_utf8(builtin_directory().native())}};
     if (flag_at(parse_object(command->description), "trials")) {
         catch_interrupts();
@@ -50,6 +40,7 @@ json::object ask_command(const Arguments& arguments) {
         request["jobs_given"] = arguments.jobs > 0;
         request["backend"] = arguments.backend->named();
         request["image"] = arguments.backend->image();
+        request["local_backends"] = to_array(defaults::local_backends);
     }
     HostDesk desk(arguments.backend, arguments.scenario, arguments.output);
     const auto table = desk.table();
@@ -64,16 +55,15 @@ json::object ask_command(const Arguments& arguments) {
 
 int run_plugin_command(const Arguments& arguments) {
     const auto result = ask_command(arguments);
-    if (!arguments.junit.empty()) {
+    if (!arguments.junit.empty() && result.contains("cases")) {
         write_cases(arguments, result);
     }
     if (arguments.wants_text()) {
-        print(text_at(result, "text"));
+        const auto& judgement = object_at(result, "judgement");
+        print((judgement.empty() ? "" : tell_trial(text_at(result, "title"), judgement, false)) +
+              text_at(result, "text"));
     } else if (const auto* document = result.at("document").if_object()) {
         print_json(*document);
-    }
-    if (result.contains("then") && !interrupted()) {
-        go_on_with(texts_at(result, "then"));
     }
     return result.contains("exit_code") && !interrupted() ? static_cast<int>(integer_at(result, "exit_code"))
                                                           : exit_code_of_run(text_at(result, "verdict"));

@@ -3,6 +3,7 @@
 #include <crashlab/boundary.hpp>
 
 #include "core/base/interrupt.hpp"
+#include "core/gateway/any_host.hpp"
 #include "core/scenario/scenario.hpp"
 #include "core/scenario/selection.hpp"
 #include "core/trial/runner.hpp"
@@ -80,7 +81,11 @@ Backend& HostDesk::backend_named(const std::string& id) {
         return *backend_;
     }
     const std::scoped_lock lock(mutex_);
-    return other_backends_.try_emplace(id, BackendChoice{id, {}, backend_->image()}).first->second;
+    const auto entry = other_backends_.try_emplace(id, BackendChoice{id, {}, backend_->image()}).first;
+    if (flag_at(entry->second.connect(), "remote")) {
+        throw unsupported("remote_backend_not_chosen", "it is on another machine; name it with --backend " + id);
+    }
+    return entry->second;
 }
 
 json::object HostDesk::load(const json::object& request, void** handle) {
@@ -98,6 +103,12 @@ json::object HostDesk::load(const json::object& request, void** handle) {
     }
     for (const auto& option : object_at(request, "options")) {
         plan.options[option.key()] = option.value();
+    }
+    for (const auto& variable : object_at(request, "env")) {
+        plan.agent.env[variable.key()] = variable.value();
+    }
+    if (const auto name = text_at(request, "any_host"); !name.empty() && !plan.refusal) {
+        plan.hosts.emplace(any_host, plan.hosts.at(name + ".test"));
     }
     json::object description{{"id", plan.id}, {"title", plan.record.at("title")}, {"notes", to_array(plan.notes)}};
     *handle = std::make_unique<Loaded>(std::move(scenario), backend_named(text_at(request, "backend"))).release();

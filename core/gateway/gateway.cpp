@@ -1,5 +1,6 @@
 #include "core/gateway/gateway.hpp"
 
+#include "core/gateway/any_host.hpp"
 #include "core/gateway/dns.hpp"
 
 namespace crashlab {
@@ -38,7 +39,8 @@ Gateway::Gateway(Scene& scene, Channel& channel, Dispatcher& dispatcher, std::st
     };
     server_.on_request = [this](std::shared_ptr<const HttpRequest> request, std::shared_ptr<Responder> client) {
         const auto& hosts = scene_.plan.hosts;
-        if (const auto host = hosts.find(request->host); host != hosts.end()) {
+        if (const auto host = hosts.find(hosts.contains(request->host) ? request->host : any_host);
+            host != hosts.end()) {
             dispatcher_.dispatch(host->second, std::move(request), std::move(client), from_);
         } else if (request->host.empty()) {
             server_.on_rejected("the request names no host");
@@ -106,7 +108,10 @@ std::string Gateway::address_of(std::string_view name) const {
         return "127.0.0.1";
     }
     const auto found = scene_.plan.addresses.find(name);
-    return found != scene_.plan.addresses.end() ? found->second : "";
+    if (found != scene_.plan.addresses.end()) {
+        return found->second;
+    }
+    return std::string(scene_.plan.hosts.contains(any_host) ? gateway_address : "");
 }
 
 void Gateway::resolve(const Frame& frame) const {

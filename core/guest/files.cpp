@@ -138,4 +138,15 @@ Reading read_file(std::string_view path, std::uint64_t max_bytes, const std::fun
     }
 }
 
+bool list_directory(std::string_view path, const std::function<void(std::string_view)>& visit) {
+    try {
+        const auto place = find_place(path, open_directory);
+        for_each_name(place.directory.get(), place.name.c_str(),
+                      [&](int /*directory*/, const char* name) { visit(name); });
+        return true;
+    } catch (const std::system_error&) {
+        return false;
+    }
+}
+
 } // namespace crashlab::guest

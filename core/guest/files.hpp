@@ -28,5 +28,7 @@ struct Reading {
 
 /// Shows the bytes to `visit`. They count only if the state is then "regular".
 Reading read_file(std::string_view path, std::uint64_t max_bytes, const std::function<void(std::string_view)>& visit);
+/// Shows each name in a directory to `visit`. False if there is no directory that can be read.
+bool list_directory(std::string_view path, const std::function<void(std::string_view)>& visit);
 
 } // namespace crashlab::guest

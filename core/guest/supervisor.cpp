@@ -209,6 +209,12 @@ class Supervisor {
     }
 
     json::object read(const Frame& frame) {
+        const auto send_name = [&](std::string_view name) {
+            channel_.send(Op::data, frame.id, {}, std::string(name) + '\0');
+        };
+        if (flag_at(frame.fields, "list") && list_directory(workspace_path(text_at(frame.fields, "path")), send_name)) {
+            return {{"state", "directory"}};
+        }
         const bool content = flag_at(frame.fields, "content");
         const auto reading =
             read_file(workspace_path(text_at(frame.fields, "path")),

@@ -3,17 +3,16 @@
 #include <fcntl.h>
 
 #include <crashlab/descriptor.hpp>
+#include <crashlab/git.hpp>
 #include <crashlab/json_text.hpp>
+#include <crashlab/toml_text.hpp>
 
-#include "core/scenario/git.hpp"
 #include "core/scenario/project.hpp"
 #include "core/scenario/runtime_cache.hpp"
 #include <crashlab/sha256.hpp>
 
 namespace crashlab {
 namespace {
-
-constexpr std::string_view bare_letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_";
 
 /// toml++ would sort the keys, and the order of services matters.
 class TomlWriter {
@@ -23,7 +22,7 @@ class TomlWriter {
     std::string write(const json::object& document) {
         for (const auto* member : in_order(document, "")) {
             if (!member->value().is_structured()) {
-                text_ += spell_key(member->key()) + " = " + spell(member->value(), "") + "\n";
+                text_ += toml_key(member->key()) + " = " + spell(member->value(), "") + "\n";
             }
         }
         for (const auto* member : in_order(document, "")) {
@@ -41,7 +40,7 @@ class TomlWriter {
             }
         } else if (name == "fixtures") {
             for (const auto* fixture : in_order(value.as_object(), pointer)) {
-                add_table("[fixtures." + spell_key(fixture->key()) + "]", fixture->value().as_object(),
+                add_table("[fixtures." + toml_key(fixture->key()) + "]", fixture->value().as_object(),
                           pointer + pointer_to(fixture->key()));
             }
         } else if (value.is_object()) {
@@ -72,7 +71,7 @@ class TomlWriter {
     [[nodiscard]] std::vector<std::string> spell_pairs(const json::object& table, const std::string& pointer) const {
         std::vector<std::string> pairs;
         for (const auto* member : in_order(table, pointer)) {
-            pairs.push_back(spell_key(member->key()) + " = " +
+            pairs.push_back(toml_key(member->key()) + " = " +
                             spell(member->value(), pointer + pointer_to(member->key())));
         }
         return pairs;
@@ -89,17 +88,7 @@ class TomlWriter {
             }
             return "[" + join(items, ", ") + "]";
         }
-        return value.is_string() ? spell_string(text_of(value)) : sorted_json(value);
-    }
-
-    static std::string spell_string(std::string_view text) {
-        // JSON's escapes are TOML's too, but TOML also forbids a bare DEL.
-        return join(split(json::serialize(json::string_view(text)), '\x7f'), "\\u007f");
-    }
-
-    static std::string spell_key(std::string_view key) {
-        return !key.empty() && key.find_first_not_of(bare_letters) == std::string_view::npos ? std::string(key)
-                                                                                             : spell_string(key);
+        return toml_value(value);
     }
 
     const Source& source_;
@@ -250,7 +239,7 @@ ScenarioOptions with_remembered_project(ScenarioOptions options, const fs::path&
 fs::path write_new_scenario(const fs::path& directory, std::string stem, std::string_view text) {
     stem.resize(std::min<std::size_t>(stem.size(), 200));
     std::ranges::replace_if(
-        stem, [](char letter) { return bare_letters.find(letter) == std::string_view::npos; }, '-');
+        stem, [](char letter) { return toml_bare_letters.find(letter) == std::string_view::npos; }, '-');
     // Comments tell of one run, so they do not make a file another scenario.
     const auto without_comments = [](std::string_view whole) {
         auto lines = split(whole, '\n');

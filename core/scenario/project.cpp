@@ -1,21 +1,15 @@
 #include "core/scenario/project.hpp"
 
 #include <crashlab/boundary.hpp>
+#include <crashlab/git.hpp>
 
 #include "core/base/spelling.hpp"
-#include "core/scenario/git.hpp"
 
 namespace crashlab {
 namespace {
 
 constexpr std::size_t max_listed_files = 200'000;
 constexpr std::size_t max_read_bytes = std::size_t{64} << 20U;
-
-bool holds_home(const fs::path& directory) {
-    const char* home = ::secure_getenv("HOME");
-    std::error_code missing;
-    return !directory.has_relative_path() || (home != nullptr && is_within(fs::canonical(home, missing), directory));
-}
 
 std::string suggest_neighbour(const fs::path& missing) {
     std::error_code unreadable;

@@ -1,11 +1,11 @@
 #include "core/suite/workflow.hpp"
 
 #include <crashlab/boundary.hpp>
+#include <crashlab/git.hpp>
 #include <crashlab/labels.hpp>
 
 #include "core/gateway/recording.hpp"
 #include "core/scenario/export.hpp"
-#include "core/scenario/git.hpp"
 #include "core/scenario/planning.hpp"
 #include <crashlab/sha256.hpp>
 

@@ -76,7 +76,8 @@ bool Agent::ends_in_time(const std::function<bool()>& ended) {
 void Agent::start() {
     output_.last_start = output_.out.size();
     scene_.record("start", {{"start", ++scene_.starts}});
-    process_.start(flag_at(scene_.plan.options, "merge_output"), scene_.plan.traps);
+    process_.start(flag_at(scene_.plan.options, "merge_output"), scene_.plan.traps,
+                   text_at(scene_.plan.options, "directory"));
 }
 
 void Agent::start_driver_when_ready() {

@@ -25,6 +25,7 @@ crashlab_status read(void* reach, crashlab_bytes request, crashlab_sink content,
     return answer(sink, [&] {
         auto fields = parse_object(view(request));
         fields["content"] = true;
+        fields["list"] = true;
         std::string found;
         auto reading = agent_box(reach).channel().call(Op::read, fields, &found);
         content.write(content.context, bytes(found));

@@ -18,12 +18,12 @@ Process::Process(Channel& channel, const Launch& launch, std::string role, std::
     : channel_(channel), launch_(launch), role_(std::move(role)), place_(std::move(place)),
       observer_(std::move(observer)) {}
 
-void Process::start(bool merge_output, const Traps& traps) {
+void Process::start(bool merge_output, const Traps& traps, std::string_view directory) {
     running_ = true;
     channel_.open(Op::spawn,
                   {{"argv", to_array(launch_.argv)},
                    {"env", launch_.env},
-                   {"cwd", "/workspace"},
+                   {"cwd", directory.empty() ? "/workspace" : "/workspace/" + std::string(directory)},
                    {"lead", true},
                    {"list_edits", role_ == "agent"},
                    {"merge_output", merge_output},

@@ -20,7 +20,7 @@ class Process {
     Process(const Process&) = delete;
     Process& operator=(const Process&) = delete;
 
-    void start(bool merge_output = false, const Traps& traps = {});
+    void start(bool merge_output = false, const Traps& traps = {}, std::string_view directory = "");
     void kill();
     /// Returns once the whole tree is dead.
     void stop();

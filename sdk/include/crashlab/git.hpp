@@ -1,16 +1,17 @@
-#include "core/scenario/git.hpp"
+#pragma once
 
 #include <crashlab/child_process.hpp>
+#include <crashlab/system.hpp>
+#include <set>
 
 namespace crashlab {
-namespace {
 
-struct Said {
+struct GitAnswer {
     int code;
     std::string output;
 };
 
-Said ask_git(const fs::path& directory, const std::vector<std::string>& arguments) {
+inline GitAnswer ask_git(const fs::path& directory, const std::vector<std::string>& arguments) {
     // The repository may be a stranger's, and fsmonitor is the one setting with which these commands would
     // run its code. With that off, who owns the repository no longer matters.
     std::vector<std::string> words{"git", "-c", "core.fsmonitor=false", "-c", "safe.directory=*", "-C", directory};
@@ -34,9 +35,8 @@ Said ask_git(const fs::path& directory, const std::vector<std::string>& argument
     return {git->wait(), std::move(output)};
 }
 
-} // namespace
-
-std::optional<fs::path> find_above(const fs::path& directory, const char* name) {
+/// The nearest directory at or above this one that has an entry of this name.
+inline std::optional<fs::path> find_above(const fs::path& directory, const char* name) {
     for (auto path = directory;; path = path.parent_path()) {
         std::error_code unreadable;
         if (fs::exists(path / name, unreadable)) {
@@ -48,7 +48,20 @@ std::optional<fs::path> find_above(const fs::path& directory, const char* name) 
     }
 }
 
-std::set<fs::path> git_ignored_in(const fs::path& directory) {
+inline std::optional<fs::path> find_work_tree(const fs::path& directory) {
+    return find_above(directory, ".git");
+}
+
+/// True for the home directory and those above it, which are nobody's project.
+inline bool holds_home(const fs::path& directory) {
+    const char* home = ::secure_getenv("HOME");
+    std::error_code missing;
+    return !directory.has_relative_path() || (home != nullptr && is_within(fs::canonical(home, missing), directory));
+}
+
+/// The ignored files and directories beneath a directory in a work tree, as absolute paths. Empty if the
+/// directory is itself ignored: whoever names such a one wants what is in it.
+inline std::set<fs::path> git_ignored_in(const fs::path& directory) {
     if (!fs::exists(directory / ".git") && ask_git(directory, {"check-ignore", "--quiet", directory}).code == 0) {
         return {};
     }
