@@ -1,0 +1,1 @@
+crashlab_add_plugin(run downloads.cpp run.cpp working_tree.cpp)
