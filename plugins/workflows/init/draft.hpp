@@ -1,0 +1,30 @@
+#pragma once
+
+#include "program.hpp"
+#include "routes.hpp"
+
+namespace crashlab::init {
+
+/// The names of the fixtures that the agent is watched with.
+inline constexpr const char* observer_name = "anywhere";
+inline constexpr const char* model_name = "llm";
+
+/// What one run of the agent showed.
+struct Sighting {
+    std::map<std::string, Service> services_by_host;
+    bool asks_model = false;
+    std::set<std::string> unreachable;
+};
+
+/// The scenario in which the agent is watched.
+json::object watching_scenario(const Program& program);
+
+struct Draft {
+    /// Commented TOML.
+    std::string text;
+    std::vector<std::string> points;
+};
+
+Draft write_scenario(const std::string& file_name, const Program& program, const Sighting& sighting);
+
+} // namespace crashlab::init
