@@ -1,0 +1,112 @@
+// Tries each backend for real, and probes the box that it makes: see docs/doctor.md.
+#include <crashlab/abi/backend.h>
+
+#include "probes.hpp"
+
+namespace crashlab::doctor {
+namespace {
+
+json::object state(const std::string& backend, std::string_view status, const std::string& code,
+                   const std::string& message) {
+    return {{"backend", backend}, {"status", status}, {"code", code}, {"message", message}};
+}
+
+json::object examine(const std::string& backend, const Markers& markers, const Desk& desk) {
+    Outcome first;
+    try {
+        first = try_in_box({"spin", "0"}, backend, desk);
+    } catch (const Problem& problem) {
+        return state(backend, problem.status == CRASHLAB_UNSUPPORTED ? "unavailable" : "broken", problem.code,
+                     problem.what());
+    }
+    if (const auto verdict = text_at(first.judgement, "verdict"); verdict != "passed") {
+        const auto& reason = object_at(first.judgement, "reason");
+        return state(backend, verdict == "unsupported" ? "unavailable" : "broken", text_at(reason, "code"),
+                     text_at(reason, "message", "a program that does nothing fails in its box"));
+    }
+    const auto probes = probe_box(backend, markers, desk);
+    const auto any = [&](const char* result) {
+        return std::ranges::any_of(probes, [&](const json::value& probe) { return probe.at("result") == result; });
+    };
+    const auto nested = try_in_box({.action = "spin", .argument = "0", .nested = true}, backend, desk);
+    return {{"backend", backend},
+            {"status", any("broken")     ? "leaks"
+                       : any("unproven") ? "unproven"
+                                         : "works"},
+            {"enforcement", object_at(first.box, "enforcement")},
+            {"nested", text_at(nested.judgement, "verdict") == "passed"},
+            {"probes", probes}};
+}
+
+/// One that is merely absent does no harm, as long as another works.
+std::string verdict_on(const json::array& backends) {
+    for (const auto& [status, verdict] : {std::pair("leaks", "failed"), std::pair("broken", "error"),
+                                          std::pair("unproven", "inconclusive"), std::pair("works", "passed")}) {
+        for (const auto& backend : backends) {
+            if (backend.at("status") == status) {
+                return verdict;
+            }
+        }
+    }
+    return "unsupported";
+}
+
+std::string tell(const json::object& backend) {
+    auto text = printable(text_at(backend, "backend") + ": " + text_at(backend, "status")) + "\n";
+    if (!backend.contains("probes")) {
+        return text + "  " + printable(text_at(backend, "message")) + "\n";
+    }
+    std::vector<std::string> limits;
+    for (const auto& limit : object_at(backend, "enforcement")) {
+        limits.push_back(std::string(limit.key()) + " by " + std::string(text_of(limit.value())));
+    }
+    text += "  It holds " + printable(join(limits, ", ")) + ".\n  An agent " +
+            (flag_at(backend, "nested") ? "can" : "cannot") + " make a sandbox of its own inside.\n";
+    for (const auto& item : array_at(backend, "probes")) {
+        auto result = text_at(item.as_object(), "result");
+        result.resize(10, ' ');
+        text += "  " + result + printable(text_at(item.as_object(), "detail")) + "\n";
+    }
+    return text;
+}
+
+struct Doctor {
+    static constexpr const char* description = R"({
+        "summary": "Try each backend, say what is missing, and probe the box",
+        "examples": ["crashlab doctor", "crashlab doctor --backend docker --image python:3.12-slim"],
+        "trials": true})";
+
+    static json::object run(const json::object& request, const Desk& desk) {
+        const Markers markers;
+        const auto named = text_at(request, "backend");
+        const auto tried = named.empty() ? texts_at(request, "local_backends") : std::vector{named};
+        const auto installed =
+            named.empty() ? desk.plugins_offering(CRASHLAB_BACKEND) : json::array{json::string(named)};
+        json::array backends;
+        for (const auto& id : tried) {
+            if (std::ranges::count(installed, json::string(id)) > 0) {
+                backends.push_back(examine(id, markers, desk));
+            }
+        }
+        for (const auto& item : installed) {
+            if (const std::string id(text_of(item)); std::ranges::count(tried, id) == 0) {
+                backends.push_back(state(id, "not tried", "not_chosen",
+                                         "it may reach other machines, so it is only tried with --backend " + id));
+            }
+        }
+        std::string text;
+        for (const auto& backend : backends) {
+            text += tell(backend.as_object());
+        }
+        const auto verdict = verdict_on(backends);
+        return {{"verdict", verdict},
+                {"text", text + "\n" + verdict +
+                             (verdict == "passed" ? ": every probe held, and every control fired\n" : "\n")},
+                {"document", json::object{{"verdict", verdict}, {"backends", std::move(backends)}}}};
+    }
+};
+
+} // namespace
+} // namespace crashlab::doctor
+
+CRASHLAB_PLUGIN(crashlab::CommandOf<crashlab::doctor::Doctor>);
