@@ -175,10 +175,10 @@ class Cluster:
         self.env = {"KUBECONFIG": str(directory / "lab.json"), "PATH": f"{programs}:{PATH}"}
         self.flags = ["--backend", "kubernetes", "--image", IMAGE]
         self.prepare_node()
-        self.doorway = Doorway(f"/proc/{enclosure.shell.pid}/ns/net")
+        self.doorways = {user: Doorway(f"/proc/{enclosure.shell.pid}/ns/net") for user in self.tokens}
         self.write_kubeconfig("node", "admin", f"{NODE_ADDRESS}:{API_PORT}")
-        for user in self.tokens:
-            self.write_kubeconfig(user, user, f"127.0.0.1:{self.doorway.port}")
+        for user, doorway in self.doorways.items():
+            self.write_kubeconfig(user, user, f"127.0.0.1:{doorway.port}")
         self.start_control_plane()
         self.start_node()
         self.make_namespace()
@@ -264,7 +264,7 @@ class Cluster:
 
     def request(self, method, target):
         trust = ssl.create_default_context(cafile=self.directory / "server.crt")
-        connection = http.client.HTTPSConnection("127.0.0.1", self.doorway.port, context=trust)
+        connection = http.client.HTTPSConnection("127.0.0.1", self.doorways["admin"].port, context=trust)
         connection.request(method, target, headers={"Authorization": f"Bearer {self.tokens['admin']}"})
         return connection.getresponse()
 
@@ -299,7 +299,7 @@ def private_cluster(installation):
                 for path in directory.glob("*log"):
                     print(path.name, path.read_text()[-2000:], sep="\n", file=sys.stderr)
                 raise
-            with contextlib.closing(cluster.doorway):
+            with contextlib.closing(cluster.doorways["admin"]), contextlib.closing(cluster.doorways["lab"]):
                 yield cluster
 
 

@@ -1,4 +1,4 @@
-crashlab_add_static_program(crashlab-pod pod/main.cpp pod/network.cpp pod/settle.cpp)
+crashlab_add_static_program(crashlab-pod pod/greeting.cpp pod/main.cpp pod/network.cpp pod/settle.cpp)
 target_include_directories(crashlab-pod PRIVATE .)
 # Each pod is sent a copy.
 target_link_options(crashlab-pod PRIVATE -s)

@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 
 #include <crashlab/backend.hpp>
+#include <crashlab/text.hpp>
 
 namespace crashlab::kubernetes {
 namespace {
@@ -90,6 +91,10 @@ class Provider {
             *cluster_, box_manifest(settings, object_at(specification, "limits"), cpu_request_, *cargo), specification);
         box->pod().place();
         box->pod().start(*cargo, inputs);
+        if (const auto volumes = box->pod().stray_volumes(); !volumes.empty()) {
+            throw unsupported("box_unavailable", "the image's volume " + quote(volumes.front()) +
+                                                     " would be writable, with no limit; use an image without it");
+        }
         require_fence(api_, *run_, box->pod().last_seen());
         return box;
     }

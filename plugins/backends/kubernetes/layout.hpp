@@ -20,7 +20,8 @@ inline constexpr const char* volume_prefix = "/.crashlab-volume-";
 /// A volume's top is root's. The box gets this directory in it, which is the agent's.
 inline constexpr const char* owned_part = "own";
 
-/// On loopback, until the lab has connected. The pod then sends one line of JSON, its environment.
+/// On loopback, until the lab has connected. The pod then sends one line of JSON:
+/// {variables: its environment, stray_volumes: the other mounts that it could write to}
 inline constexpr std::uint16_t channel_port = 61532;
 
 /// A probe takes an IP address on each line, and answers with one of these.

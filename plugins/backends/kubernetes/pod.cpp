@@ -174,12 +174,7 @@ void Pod::connect() {
         channel_ = cluster_.tunnels.forward(name_, layout::channel_port);
         limit_stalls(channel_);
         try {
-            for (const auto greeting = parse_object(read_line()); const auto& variable : greeting) {
-                if (!is_clusters_variable(variable.key()) &&
-                    std::ranges::count(added_variables_, std::string(variable.key())) == 0) {
-                    variables_.insert(variable);
-                }
-            }
+            greeting_ = parse_object(read_line());
             return;
         } catch (const Problem& problem) {
             require_permitted(problem.what());
@@ -189,6 +184,17 @@ void Pod::connect() {
         }
         seen_ = cluster_.watch.next(name_, seen_.version);
     }
+}
+
+json::object Pod::variables() const {
+    json::object own;
+    for (const auto& variable : object_at(greeting_, "variables")) {
+        const std::string name = variable.key();
+        if (!is_clusters_variable(name) && std::ranges::count(added_variables_, name) == 0) {
+            own.insert(variable);
+        }
+    }
+    return own;
 }
 
 std::string Pod::read_line() {

@@ -45,7 +45,8 @@ class Pod {
     [[nodiscard]] const json::object& last_seen() const { return seen_.pod; }
     [[nodiscard]] Descriptor& channel() { return channel_.socket; }
     /// The image's own.
-    [[nodiscard]] const json::object& variables() const { return variables_; }
+    [[nodiscard]] json::object variables() const;
+    [[nodiscard]] std::vector<std::string> stray_volumes() const { return texts_at(greeting_, "stray_volumes"); }
 
   private:
     void create();
@@ -67,7 +68,7 @@ class Pod {
     Tunnel upload_;
     Clock::time_point upload_broke_ = Clock::time_point::max();
     Tunnel channel_;
-    json::object variables_;
+    json::object greeting_;
     std::vector<std::string> added_variables_;
     bool may_exist_ = false;
     bool pulls_throttled_ = false;

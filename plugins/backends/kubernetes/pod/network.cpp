@@ -1,12 +1,12 @@
 #include "network.hpp"
 
+#include "greeting.hpp"
 #include "layout.hpp"
 
 #include <arpa/inet.h>
 #include <netinet/tcp.h>
 #include <poll.h>
 
-#include <crashlab/json.hpp>
 #include <crashlab/text.hpp>
 
 namespace crashlab::kubernetes {
@@ -54,16 +54,6 @@ class Endpoint {
     sockaddr_in6 ipv6_;
     bool is_ipv4_;
 };
-
-std::string greeting() {
-    json::object variables;
-    for (char** entry = environ; *entry != nullptr; ++entry) {
-        const std::string_view text = *entry;
-        const auto equals = text.find('=');
-        variables[to_utf8(text.substr(0, equals))] = to_utf8(text.substr(equals + 1));
-    }
-    return json::serialize(variables) + '\n';
-}
 
 /// Empty once the channel has closed.
 std::string read_line(int channel) {
