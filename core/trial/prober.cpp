@@ -8,8 +8,13 @@
 namespace crashlab {
 namespace {
 
-constexpr std::chrono::milliseconds pause_between_tries{2};
 constexpr std::size_t max_answer_bytes = std::size_t{16} << 20U;
+
+/// Grows with the wait, so that asking costs a slow starter little CPU and makes it late by a fiftieth at most.
+Loop::Clock::duration pause_after(Loop::Clock::duration waited) {
+    using std::chrono::milliseconds;
+    return std::clamp<Loop::Clock::duration>(waited / 50, milliseconds(2), milliseconds(50));
+}
 
 /// An answer on its way. Frames may come for it after the wait is over.
 struct Pending final : ReplySink {
@@ -162,8 +167,10 @@ std::optional<std::string> Prober::find_obstacle(bool& listening, Deadline deadl
 
 std::optional<std::string> Prober::await_ready(const std::function<bool()>& given_up, Deadline deadline) {
     bool listening = server_.port == 0;
+    const auto began = Loop::Clock::now();
     auto obstacle = find_obstacle(listening, deadline);
-    while (obstacle && !channel_.loop().run_until(given_up, Loop::Clock::now() + pause_between_tries) &&
+    while (obstacle &&
+           !channel_.loop().run_until(given_up, Loop::Clock::now() + pause_after(Loop::Clock::now() - began)) &&
            Loop::Clock::now() < deadline) {
         // A try that the deadline cut short says less than the one before it.
         if (auto next = find_obstacle(listening, deadline); !next || Loop::Clock::now() < deadline) {
