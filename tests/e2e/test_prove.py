@@ -132,9 +132,14 @@ def test_headers_wait_for_their_values_and_a_step_wins(lab):
 
 
 def test_runs_that_differ_are_unstable(lab):
-    write_app(lab, {"/flip": {"flips_at": time.time() + 4}})
-    run = prove(lab, spec_of(attack("/flip", OK)), flags=["--jobs", "1"])
-    assert result_of(run)["outcome"] == "unstable"
+    write_app(lab, {"/flip": {"by_chance": True}})
+    # All three runs agree for every one of these once in 16 million times.
+    run = prove(lab, *(spec_of(attack("/flip", OK), spec_id=f"case_{index}") for index in range(12)))
+    for result in run.json["specs"]:
+        seen = {each["outcome"] for each in result["runs"]}
+        assert result["outcome"] == ("unstable" if len(seen) > 1 else seen.pop())
+        assert (result["verdict"] == "inconclusive") == (result["outcome"] == "unstable")
+    assert "unstable" in outcomes_of(run).values()
     assert_replays(lab, run)
 
 

@@ -125,6 +125,7 @@ APP = FLASK + "app = Flask(__name__)\n"
 ON_POSTGRES = APP + "import psycopg2\nURL = os.getenv('DATABASE_URL')\n"
 MAKER = f'import sqlite3\ndef make():\n    run("{TABLE}")\nif __name__ == "__main__":\n    make()\n'
 NODE = {"package.json": manifest(main="a.js")}
+MIGRATES_AT_START = {"prestart": "npm run migrate", "start": "node a", "migrate": "node m", "seed": "node s"}
 FIELDS = [
     (NODE | {"a.js": "const P = 4001;\napp.listen(P, () => {});"}, "port", 4001),
     (NODE | {"a.js": "app.listen(parseInt(process.env.HTTP, 10) || 4002);"}, "port", 4002),
@@ -134,6 +135,13 @@ FIELDS = [
     ({"a.py": APP + "subprocess.run(['x', '4000'])\napp.run(debug=True)"}, "port", 5000),
     ({"a.py": APP + "import db", "db.py": MAKER}, "seed", "python3 db.py"),
     ({"a.py": APP + "from init_db import make\nmake()", "init_db.py": MAKER}, "seed", None),
+    ({"package.json": manifest(scripts=MIGRATES_AT_START), "a.js": "app.listen(4000)"}, "seed", "node m && node s"),
+    ({"package.json": manifest(scripts=MIGRATES_AT_START), "a.js": "app.listen(4000)"}, "start", "node m && node a"),
+    (
+        {"a.py": ON_POSTGRES + "os.getenv('DB_CONNECT_TIMEOUT', 5)", "schema.sql": ""},
+        "env",
+        {"DATABASE_URL": "{PGURL}", "FLASK_APP": "a.py:app", "PYTHONPATH": "{APP}"},
+    ),
     ({"p/__init__.py": APP, "p/seed.py": ""}, "seed", "python3 -m p.seed"),
     (
         {"a.py": ON_POSTGRES + "PREFIX = '/db'", "db/schema.sql": "", "db/seeds/1_a.sql": "", "db/seeds/2_b.sql": ""},

@@ -104,13 +104,13 @@ def test_an_assertion_may_not_use_a_secret_capture(lab, name, path):
 
 def test_other_bad_input(lab):
     lab.write("claim.json", json.dumps(GOOD))
-    lab.write("cut.json", json.dumps(GOOD)[:-1])
+    lab.write("cut.json", '{\n"a": 1,\n}\n')
     lab.write("recipe.txt", '{"stack": "node-express", "start": "x", "prot": 1}')
     for arguments, message in [
         (["."], "no spec was given"),
         (["claim.json", "claim.json"], "is not a directory"),
         ([".", "gone.json"], "gone.json: cannot be read"),
-        ([".", "cut.json"], "cut.json: must be one JSON object"),
+        ([".", "cut.json"], "cut.json: must be one JSON object, in UTF-8 (line 3"),
         ([".", "claim.json", "claim.json"], "two specs have the id"),
         ([".", "claim.json", "--before", "gone"], '"gone" is not a directory'),
         ([".", "claim.json", "--recipe", "recipe.txt"], "recipe.txt: "),

@@ -1,5 +1,6 @@
 #include "canonical.hpp"
 
+#include <boost/json/parser.hpp>
 #include <charconv>
 #include <cmath>
 #include <crashlab/host.hpp>
@@ -32,10 +33,14 @@ std::string_view without_mark(std::string_view text) {
     return text.substr(text.starts_with(mark) ? mark.size() : 0);
 }
 
-json::value parse_rounded(std::string_view text, std::size_t max_depth, json::error_code& error) {
+/// Leaves in `text` only what came before an error.
+json::value parse_rounded(std::string_view& text, std::size_t max_depth, json::error_code& error) {
     json::parse_options options;
     options.max_depth = max_depth;
-    auto value = json::parse(without_mark(text), error, {}, options);
+    json::parser parser({}, options);
+    text = without_mark(text);
+    text = text.substr(0, parser.write(text, error));
+    auto value = error ? json::value() : parser.release();
     for_each_scalar(value, round_number);
     return value;
 }
@@ -109,9 +114,12 @@ json::object read_document(const fs::path& path, std::size_t max_bytes, std::siz
         throw invalid("cannot be read: " + error.code().message());
     }
     json::error_code error;
-    auto value = parse_rounded(text, max_depth, error);
+    std::string_view parsed = text;
+    auto value = parse_rounded(parsed, max_depth, error);
     if (error || !value.is_object()) {
-        throw invalid("must be one JSON object, in UTF-8" + (error ? " (" + error.message() + ")" : ""));
+        const auto line = std::to_string(std::ranges::count(parsed, '\n') + 1);
+        throw invalid("must be one JSON object, in UTF-8" +
+                      (error ? " (line " + line + ": " + error.message() + ")" : ""));
     }
     return std::move(value.get_object());
 }

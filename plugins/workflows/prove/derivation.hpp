@@ -31,7 +31,7 @@ struct Derivation {
 
     /// Reads the files that match, but not tests or what is served to browsers.
     void read_code(const std::string& pattern);
-    void add_variable(std::string_view name, Variable use);
+    void add_variable(std::string_view name, const Variable& use);
     [[nodiscard]] bool code_has(const std::string& pattern) const;
     /// The first group of the first match in any file.
     [[nodiscard]] std::string find_in_code(const std::string& pattern) const;

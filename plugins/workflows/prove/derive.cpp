@@ -121,7 +121,7 @@ void Derivation::read_code(const std::string& pattern) {
     }
 }
 
-void Derivation::add_variable(std::string_view name, Variable use) {
+void Derivation::add_variable(std::string_view name, const Variable& use) {
     auto& known = variables[std::string(name)];
     known.required = known.required || use.required;
     known.optional = (known.optional || use.optional) && !known.required;

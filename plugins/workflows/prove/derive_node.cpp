@@ -114,6 +114,11 @@ void find_set_up(Derivation& derivation, const json::object& scripts) {
     derivation.add_set_up_programs(
         [&](const Code& file) { return is_imported(derivation, file); },
         [](const Code& file) { return file.path.ends_with(".ts") ? "" : "node " + shell_word(file.path); });
+    // A seed needs its tables, even if the start would make them.
+    if (derivation.migrate.empty() && !derivation.seed.empty()) {
+        const auto migrate = first_script(scripts, names_migration);
+        derivation.migrate = contains(derivation.seed, migrate) ? "" : migrate;
+    }
     if (derivation.migrate.empty() && !derivation.app.matching(R"(^knexfile\.)").empty() &&
         !derivation.code_has(R"(\.migrate\.latest\()")) {
         derivation.migrate = "knex migrate:latest";

@@ -41,9 +41,9 @@ std::string find_kind(const Derivation& derivation) {
 }
 
 bool is_location_variable(const std::string& name) {
-    return matches(name,
-                   "(^|_)(DB|DATABASE|SQLITE3?|PG|POSTGRES|POSTGRESQL|SQLALCHEMY)"
-                   "(_?(URL|URI|DSN|PATH|FILE|FILENAME|STORAGE|LOCATION|CONN\\w*))?$|(^|_)(DSN|CONNECTION_STRING)$") &&
+    return matches(name, "(^|_)(DB|DATABASE|SQLITE3?|PG|POSTGRES|POSTGRESQL|SQLALCHEMY)"
+                         "(_?(URL|URI|DSN|PATH|FILE|FILENAME|STORAGE|LOCATION|CONN(ECTION)?(_?(STR|STRING|URL|INFO))?))"
+                         "?$|(^|_)(DSN|CONNECTION_STRING)$") &&
            !matches(name, "SENTRY|^(USE|RESET|SEED|INIT)_");
 }
 

@@ -245,10 +245,13 @@ struct Prove {
         "operands": {"name": "PATH", "least": 1,
                      "help": "The app's directory, then spec files or directories of them"},
         "options": [
-            {"name": "before", "type": "text", "help": "Verify a fix against this older app, or an earlier output"},
-            {"name": "recipe", "type": "text", "help": "A file that says how to run the app; derived by default"},
+            {"name": "before", "type": "text", "value": "DIR",
+             "help": "Verify a fix against this older app, or an earlier output"},
+            {"name": "recipe", "type": "text", "value": "FILE",
+             "help": "A file that says how to run the app [derived]"},
             {"name": "replay", "type": "flag", "help": "Judge the evidence in PATH again, with no app"},
-            {"name": "start-timeout", "type": "integer", "help": "Seconds for the app to listen, and then to be healthy; 30 by default"}],
+            {"name": "start-timeout", "type": "integer", "value": "SECONDS",
+             "help": "For the app to listen, and then to be healthy [30]"}],
         "trials": true, "output": true, "junit": true})";
 
     static json::object run(const json::object& request, const Desk& desk) {

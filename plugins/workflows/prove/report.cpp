@@ -97,7 +97,7 @@ json::object report(const Findings& findings) {
         cases.push_back(json::object{{"id", result.at("spec_id")},
                                      {"title", result.at("title")},
                                      {"verdict", result.at("verdict")},
-                                     {"message", message_of(result)}});
+                                     {"message", join(split(message_of(result), '\n'), " | ")}});
     }
     for (const auto& mismatch : findings.mismatches) {
         text += "changed: " + printable(mismatch) + "\n";

@@ -101,7 +101,8 @@ void take_steps(const json::object& spec, const Send& send, std::vector<Exchange
         const auto& step = item.as_object();
         auto& exchange = exchanges.emplace_back();
         take_step(step, object_at(object_at(spec, "actors"), text_at(step, "actor")), captured, send, exchange);
-        if (!exchange.error.empty() || !std::ranges::all_of(exchange.results, [](auto ok) { return ok == true; })) {
+        if (!exchange.error.empty() ||
+            !std::ranges::all_of(exchange.results, [](auto ok) { return ok.value_or(false); })) {
             return;
         }
         for (const auto& capture : exchange.captures) {

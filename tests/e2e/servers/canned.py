@@ -3,7 +3,6 @@
 import json
 import os
 import socket
-import time
 from pathlib import Path
 
 replies = json.loads(Path("replies.json").read_text())
@@ -25,11 +24,8 @@ while True:
         reply = replies.get(path, {"body": own[path]} if path in own else {"status": 404})
         if reply.get("exit"):
             raise SystemExit("giving up at " + path)
-        if "flips_at" in reply:
-            # Instances share nothing but the clock. One that is asked before that moment answers after it.
-            early = reply["flips_at"] - time.time()
-            time.sleep(max(early, 0))
-            reply = {"status": 200 if early > 0 else 403}
+        if reply.get("by_chance"):
+            reply = {"status": 200 if os.urandom(1)[0] % 2 else 403}
         content = reply.get("body", "")
         content = (content if isinstance(content, str) else json.dumps(content)).encode()
         content = b" " * reply.get("padding", 0) + content
