@@ -4,7 +4,8 @@ file(GLOB sources CONFIGURE_DEPENDS unit/*_test.cpp)
 set(explore ${PROJECT_SOURCE_DIR}/plugins/workflows/explore)
 add_executable(crashlab-unit-tests unit/main.cpp ${sources} ${explore}/moves.cpp ${explore}/names.cpp)
 target_include_directories(crashlab-unit-tests PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(crashlab-unit-tests PRIVATE Catch2::Catch2 Crashlab::sdk $<TARGET_NAME_IF_EXISTS:crashlab-core>)
+target_link_libraries(crashlab-unit-tests PRIVATE Catch2::Catch2 Crashlab::backend-kit
+    $<TARGET_NAME_IF_EXISTS:crashlab-core>)
 target_link_libraries(crashlab-unit-tests PRIVATE crashlab-ssh-streams)
 # Compiling these takes far longer than running them.
 target_compile_options(crashlab-unit-tests PRIVATE -O0)
