@@ -8,6 +8,7 @@
 #include <set>
 
 #include "core/base/regex.hpp"
+#include "core/base/schema_part.hpp"
 #include "core/base/spelling.hpp"
 
 namespace crashlab {
@@ -297,7 +298,12 @@ class Checker {
 } // namespace
 
 std::vector<SchemaIssue> find_schema_issues(const json::value& schema, const json::value& document) {
-    return Checker(schema).run(schema, document);
+    return find_issues_under(schema, schema, document);
+}
+
+std::vector<SchemaIssue> find_issues_under(const json::value& root, const json::value& part,
+                                           const json::value& document) {
+    return Checker(root).run(part, document);
 }
 
 } // namespace crashlab

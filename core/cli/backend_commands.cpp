@@ -1,8 +1,9 @@
-#include <crashlab/boundary.hpp>
 #include <crashlab/sha256.hpp>
 
 #include "core/base/defaults.hpp"
 #include "core/cli/printing.hpp"
+#include "core/loader/calls.hpp"
+#include "core/scenario/agent_definition.hpp"
 #include "core/trial/box.hpp"
 
 // The verbs that look after a backend.
@@ -24,7 +25,8 @@ json::object prepare_on(Backend& backend, const Arguments& arguments) {
         if (!backend.image().empty()) {
             request["image"] = backend.image();
         }
-        for (const auto& member : parse_object(ask(plugin->prepare, bytes(json::serialize(request))))) {
+        for (const auto& member :
+             ask_for("preparation", *plugin.entry, plugin->prepare, bytes(json::serialize(request)))) {
             result[member.key()] = member.value();
         }
     } else if (arguments.workflow_options.contains("dockerfile")) {
@@ -43,7 +45,7 @@ json::object prepare_on(Backend& backend, const Arguments& arguments) {
 json::object reclaim_on(Backend& backend) {
     backend.connect();
     const auto plugin = backend.plugin();
-    return plugin->reclaim != nullptr ? parse_object(ask(plugin->reclaim)) : json::object();
+    return plugin->reclaim != nullptr ? ask_for("list of leftovers", *plugin.entry, plugin->reclaim) : json::object();
 }
 
 } // namespace
@@ -51,8 +53,7 @@ json::object reclaim_on(Backend& backend) {
 int run_prepare(const Arguments& arguments) {
     json::object result;
     if (!arguments.scenario.agent.empty()) {
-        const auto agent = ask(load_scenario_format(defaults::format)->read_agent, bytes(arguments.scenario.agent));
-        result["agent_bundle_sha256"] = parse_object(agent).at("sha256");
+        result["agent_bundle_sha256"] = read_agent_definition(arguments.scenario.agent).at("sha256");
     }
     auto& backend = *arguments.backend;
     for (bool prepared = false; !prepared;) {

@@ -74,6 +74,9 @@ std::string complete(const Outline& program, std::span<const std::string> words)
         }
     } else if (const auto verb = std::ranges::find(program.verbs, before.front(), &Outline::name);
                verb != program.verbs.end() && std::ranges::find(before, "--") == before.end()) {
+        if (!verb->verbs.empty()) {
+            return complete(*verb, words.subspan(1));
+        }
         complete_argument(*verb, before.back(), words.back(), candidates);
     }
     return candidates.lines();

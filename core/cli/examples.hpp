@@ -19,6 +19,9 @@ inline std::vector<std::string> core_examples(const std::string& verb) {
         {"examples", {"crashlab examples"}},
         {"describe-agent", {"crashlab describe-agent my-agent/agent.json"}},
         {"prepare", {"crashlab prepare", "crashlab prepare --backend docker --image python:3.12 --pull"}},
+        {"plugins",
+         {"crashlab plugins list", "crashlab plugins new fixture stock",
+          "crashlab plugins check stock/build/stock.so"}},
         {"gc", {"crashlab gc", "crashlab gc --backend docker"}},
         {"schema", {"crashlab schema > crashlab.schema.json"}},
     };

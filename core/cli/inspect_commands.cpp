@@ -1,20 +1,12 @@
-#include <crashlab/boundary.hpp>
 #include <crashlab/json_text.hpp>
 
-#include "core/base/defaults.hpp"
 #include "core/cli/printing.hpp"
+#include "core/scenario/agent_definition.hpp"
 #include "core/scenario/editor_schema.hpp"
 #include "core/scenario/selection.hpp"
 
 // The verbs that run no agent.
 namespace crashlab {
-namespace {
-
-json::object read_agent(const std::string& path) {
-    return parse_object(ask(load_scenario_format(defaults::format)->read_agent, bytes(path)));
-}
-
-} // namespace
 
 int run_validate(const Arguments& arguments) {
     json::object result{{"schema_valid", true}};
@@ -48,7 +40,7 @@ int run_schema(const Arguments& /*arguments*/) {
 }
 
 int run_describe_agent(const Arguments& arguments) {
-    return print_document(object_at(read_agent(arguments.paths.at(0)), "descriptor"), arguments);
+    return print_document(object_at(read_agent_definition(arguments.paths.at(0)), "descriptor"), arguments);
 }
 
 } // namespace crashlab

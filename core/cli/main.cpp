@@ -8,9 +8,12 @@
 #include "core/base/spelling.hpp"
 #include "core/cli/examples.hpp"
 #include "core/cli/plugin_options.hpp"
+#include "core/cli/plugins_verb.hpp"
 #include "core/cli/printing.hpp"
 #include "core/cli/read_outline.hpp"
 #include "core/gateway/live.hpp"
+#include "core/loader/library.hpp"
+#include "core/loader/search_path.hpp"
 #include "core/trial/backend.hpp"
 
 namespace crashlab {
@@ -35,18 +38,22 @@ json::object parse_shard(const std::string& text) {
 
 using Words = std::vector<std::string>;
 
-/// Read ahead of the parser, since a backend brings options of its own.
-std::string named_backend(const Words& words) {
-    constexpr std::string_view joined = "--backend=";
+/// Read ahead of the parser, since plugins bring verbs and options of their own.
+Words values_of(const std::string& option, const Words& words) {
+    Words values;
     for (auto word = words.begin(); word != words.end() && *word != "--"; ++word) {
-        if (*word == "--backend" && word + 1 != words.end()) {
-            return word[1];
-        }
-        if (word->starts_with(joined)) {
-            return word->substr(joined.size());
+        if (*word == option && word + 1 != words.end()) {
+            values.push_back(*++word);
+        } else if (word->starts_with(option + "=")) {
+            values.push_back(word->substr(option.size() + 1));
         }
     }
-    return "";
+    return values;
+}
+
+std::string named_backend(const Words& words) {
+    const auto named = values_of("--backend", words);
+    return named.empty() ? "" : named.front();
 }
 
 bool is_attended() {
@@ -83,6 +90,7 @@ class CommandLine {
         add_agent(prepare);
         add_plugin_options(prepare, parse_json(prepare_options).as_array(), arguments.workflow_options);
 
+        add_plugins_verb();
         add_backend(add_verb("gc", "Remove what killed runs left behind", run_gc));
         add_verb("schema", "Print the JSON Schema of TOML scenarios, for editors", run_schema);
 
@@ -104,6 +112,7 @@ class CommandLine {
         if (arguments_.verb == "__complete" || arguments_.verb == "__manual") {
             return describe_itself(words);
         }
+        add_plugin_directories(values_of("--plugin-dir", words));
         if (!commands_.contains(arguments_.verb)) {
             add_plugin_verbs();
         }
@@ -125,6 +134,10 @@ class CommandLine {
     }
 
   private:
+    static constexpr const char* check_options = R"([
+        {"name": "settings", "type": "text", "value": "JSON", "help": "Settings to try it with, or a backend's options"},
+        {"name": "open-box", "type": "flag", "help": "Let a backend connect, and try one of its boxes"},
+        {"name": "timeout", "type": "integer", "value": "SECONDS", "help": "For each check [20]"}])";
     static constexpr const char* prepare_options = R"([
         {"name": "pull", "type": "flag", "help": "Allow downloads"},
         {"name": "dockerfile", "type": "text", "value": "FILE", "help": "Build the image from this, for dependencies"}])";
@@ -148,16 +161,56 @@ class CommandLine {
         }
     }
 
+    void add_plugins_verb() {
+        auto& verb = add_verb("plugins", "List, start and check plugins", run_plugins_list);
+        verb.require_subcommand(0, 1);
+        const auto add_action = [&](const char* name, const char* description, Command command) -> CLI::App& {
+            auto& action = *verb.add_subcommand(name, description);
+            add_common_options(action);
+            return *action.callback([this, command] { commands_["plugins"] = command; });
+        };
+        const auto add_operand = [this](CLI::App& action, const char* name, const char* help) {
+            const auto add = [this](const std::string& word) { arguments_.paths.push_back(word); };
+            action.add_option_function<std::string>(name, add, help)->required();
+        };
+        add_action("list", "Show each plugin's and pack's id, kind, version, ABI and path", run_plugins_list);
+        auto& start = add_action("new", "Write a small CMake project for a plugin, in NAME/", run_plugins_new);
+        add_operand(start, "KIND", "adapter, fixture, assertion or backend");
+        add_operand(start, "NAME", "The plugin's id");
+        auto& check = add_action("check", "Hold a library to the ABI's rules", run_plugins_check);
+        add_operand(check, "LIBRARY", "A file ID.so");
+        add_plugin_options(check, parse_json(check_options).as_array(), arguments_.workflow_options);
+    }
+
     /// Only help and a mistyped verb need every plugin loaded.
     void add_plugin_verbs() {
         const auto& verb = arguments_.verb;
-        if (is_workflow(verb)) {
-            add_workflow(verb);
-        } else if (offers(verb, CRASHLAB_COMMAND)) {
-            add_command(verb);
-        } else {
-            std::ranges::for_each(ids_offering(CRASHLAB_WORKFLOW), [this](const auto& id) { add_workflow(id); });
-            std::ranges::for_each(ids_offering(CRASHLAB_COMMAND), [this](const auto& id) { add_command(id); });
+        if (is_workflow(verb) || offers(verb, CRASHLAB_COMMAND)) {
+            add_plugin_verb(verb);
+            return;
+        }
+        for (const auto* interface : {CRASHLAB_WORKFLOW, CRASHLAB_COMMAND}) {
+            for (const auto& id : ids_offering(interface)) {
+                try {
+                    add_plugin_verb(id);
+                } catch (const Problem& problem) {
+                    log_line(CRASHLAB_LOG_DEBUG, problem.what());
+                }
+            }
+        }
+    }
+
+    void add_plugin_verb(const std::string& id) {
+        blaming(id, [&] { is_workflow(id) ? add_workflow(id) : add_command(id); });
+    }
+
+    /// For work that adds what a plugin declares, which may clash with what is there.
+    static void blaming(const std::string& id, const std::function<void()>& work) {
+        try {
+            work();
+        } catch (const CLI::ConstructionError& error) {
+            throw unusable(libraries_named(id).at(0),
+                           std::string("its verb or options cannot be added: ") + error.what());
         }
     }
 
@@ -201,7 +254,7 @@ class CommandLine {
         auto& verb = *app_.get_subcommand(arguments_.verb);
         if (const auto* options = load_backend(id)->options;
             options != nullptr && verb.get_option_no_throw("--backend") != nullptr) {
-            add_plugin_options(verb, parse_json(options).as_array(), backend_.options);
+            blaming(id, [&] { add_plugin_options(verb, parse_json(options).as_array(), backend_.options); });
         }
     }
 
@@ -315,15 +368,25 @@ class CommandLine {
     }
 
     CLI::App& add_verb(const std::string& name, const std::string& description, Command command) {
-        commands_[name] = command;
         auto& verb = *app_.add_subcommand(name, description);
-        verb.add_option("--format", arguments_.format, "[text on a terminal, else json]")
-            ->check(CLI::IsMember({"text", "json"}));
+        commands_[name] = command;
+        add_common_options(verb);
         return verb;
     }
 
+    void add_common_options(CLI::App& verb) {
+        verb.add_option("--format", arguments_.format, "[text on a terminal, else json]")
+            ->check(CLI::IsMember({"text", "json"}));
+        // Its values were taken before the parser ran.
+        verb.add_option("--plugin-dir")
+            ->description("Also look for plugins and packs here [$CRASHLAB_PLUGIN_PATH]")
+            ->type_name("DIR")
+            ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+    }
+
     void add_scenarios(CLI::App& verb) {
-        verb.add_option("PATH", arguments_.paths, "TOML or JSON scenarios, directories of them, or builtin:NAME")
+        verb.add_option("PATH", arguments_.paths,
+                        "TOML or JSON scenarios, directories of them, builtin:NAME or PACK:NAME")
             ->required();
         add_agent(verb);
         add_allow_read(verb);

@@ -1,4 +1,3 @@
-#include <crashlab/boundary.hpp>
 #include <thread>
 
 #include "core/base/defaults.hpp"
@@ -6,6 +5,8 @@
 #include "core/cli/printing.hpp"
 #include "core/cli/session.hpp"
 #include "core/command/desk.hpp"
+#include "core/loader/calls.hpp"
+#include "core/loader/provenance.hpp"
 
 namespace crashlab {
 namespace {
@@ -44,7 +45,8 @@ json::object ask_command(const Arguments& arguments) {
     }
     HostDesk desk(arguments.backend, arguments.scenario, arguments.output);
     const auto table = desk.table();
-    auto result = parse_object(ask(command->run, bytes(json::serialize(request)), &table));
+    credit_in_every_trial(*command.entry);
+    auto result = ask_for("command result", *command.entry, command->run, bytes(json::serialize(request)), &table);
     if (auto* document = result["document"].if_object(); document != nullptr && !desk.output().empty()) {
         document->emplace("output", desk.output());
     }

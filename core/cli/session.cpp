@@ -25,6 +25,9 @@ json::object describe_run(const std::string& command, const Arguments& arguments
     for (const auto& scenario : scenarios) {
         fingerprint.add(sorted_json(
             json::array{to_utf8(scenario.source.name), scenario.source.document, scenario.workflow_settings}));
+        if (const auto* packs = scenario.plan.record.if_contains("packs")) {
+            fingerprint.add(sorted_json(*packs));
+        }
     }
     json::object run{
         {"format", "crashlab.run"}, {"version", 1}, {"command", command}, {"fingerprint", fingerprint.hex()}};

@@ -1,5 +1,7 @@
 #include "core/cli/work.hpp"
 
+#include "core/base/defaults.hpp"
+#include "core/loader/provenance.hpp"
 #include "core/scenario/runtime_view.hpp"
 #include "core/scenario/selection.hpp"
 
@@ -47,6 +49,7 @@ Work load_work(const Arguments& arguments) {
     if (arguments.signing_key && fs::is_regular_file(*arguments.signing_key)) {
         check_not_mounted(fs::weakly_canonical(fs::absolute(*arguments.signing_key)), work.scenarios);
     }
+    credit_in_every_trial(*load_report_format(defaults::format).entry);
     return work;
 }
 

@@ -15,7 +15,7 @@ int run_workflow_command(const Arguments& arguments) {
         auto& request = requests.emplace_back(plan_workflow(scenario, workflow, arguments.workflow_options));
         request.insert({{"repeat", arguments.repeat}, {"fail_fast", arguments.fail_fast}, {"shard", arguments.shard}});
         if (flag_at(arguments.workflow_options, "save") &&
-            (scenario.source.agent_directory || scenario.source.name.starts_with("builtin:"))) {
+            (scenario.source.agent_directory || scenario.source.name != scenario.source.path)) {
             throw ScenarioError(
                 {{scenario.source.name, 0, "", "--save needs a TOML file of yours that names its own agent"}});
         }

@@ -5,6 +5,8 @@
 #include <set>
 
 #include "core/evidence/gaps.hpp"
+#include "core/evidence/judgement_call.hpp"
+#include "core/loader/calls.hpp"
 #include "core/loader/loader.hpp"
 
 namespace crashlab {
@@ -45,17 +47,12 @@ json::object judge_assertion(json::object settings, const Ledger& ledger, Freshn
     }
     const auto plugin = load_assertion(use);
     const auto text = json::serialize(settings);
-    const auto evidence = ledger.evidence();
-    const auto needs = parse_object(ask(plugin->plan, bytes(text)));
+    const auto needs = ask_for("assertion plan", *plugin.entry, plugin->plan, bytes(text));
     auto settled = unbound_outcome(when, ledger.fact("agent"));
     if (const auto gap = !settled && freshness == Freshness::stored ? find_gap(needs, ledger) : ""; !gap.empty()) {
         settled = json::object{{"outcome", "inconclusive"}, {"detail", gap + "; run it again"}};
     }
-    auto result = settled ? *settled : parse_object(ask(plugin->judge, bytes(text), &evidence));
-    if (const auto outcome = text_at(result, "outcome");
-        outcome != "passed" && outcome != "failed" && outcome != "inconclusive") {
-        throw failure("plugin_not_usable", "the assertion " + quote(use) + " gave the outcome " + quote(outcome));
-    }
+    auto result = settled ? *settled : ask_to_judge(plugin, text, ledger);
     auto expectation = text_at(needs, "expectation");
     result["expectation"] = when.empty() ? expectation : "On " + when + ": " + expectation;
     result["assertion_id"] = id;
@@ -162,6 +159,9 @@ json::object judge_trial(const Ledger& ledger, Freshness freshness) {
     }
     try {
         return judge_assertions(ledger, freshness);
+    } catch (const Problem& problem) {
+        return bare_judgement("error", problem.status == CRASHLAB_FAILED ? problem.code : "harness_internal_error",
+                              problem.what());
     } catch (const std::exception& error) {
         return bare_judgement("error", "harness_internal_error", error.what());
     }

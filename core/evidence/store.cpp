@@ -4,12 +4,12 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
-#include <crashlab/boundary.hpp>
-
 #include "core/base/defaults.hpp"
 #include "core/evidence/judge.hpp"
 #include "core/loader/loader.hpp"
 #include <crashlab/sha256.hpp>
+
+#include "core/loader/calls.hpp"
 
 namespace crashlab {
 namespace {
@@ -126,7 +126,8 @@ json::object store_trial(Ledger& ledger, const OutputDirectory& directory, const
                                       static_cast<Reports*>(context)->emplace_back(view(name), view(content));
                                   }};
     const auto evidence = ledger.evidence();
-    auto summary = parse_object(ask(load_report_format(defaults::format)->write_trial, &evidence, sink));
+    const auto format = load_report_format(defaults::format);
+    auto summary = ask_for("summary", *format.entry, format->write_trial, &evidence, sink);
     for (const auto& report : reports) {
         check_file_name(report.first);
         if (&report == &reports.back()) {

@@ -5,6 +5,8 @@
 
 #include <crashlab/sha256.hpp>
 
+#include "core/loader/library.hpp"
+
 namespace crashlab {
 namespace {
 
@@ -305,7 +307,10 @@ void Dispatcher::settle() {
         return std::ranges::none_of(lanes_, [](const Lane& lane) { return lane.fixture->busy(); });
     };
     if (!scene_.loop.run_until(idle, Loop::Clock::now() + time_to_settle)) {
-        throw failure("fixture_failed", "a fixture was still working on a request 30 s after the agent ended");
+        const auto& lane = *std::ranges::find_if(lanes_, [](const Lane& one) { return one.fixture->busy(); });
+        throw failure("fixture_failed", "the fixture " + lane.name + " (" +
+                                            library_of(lane.fixture->plugin()).path.string() +
+                                            ") was still working on a request 30 s after the agent ended");
     }
 }
 

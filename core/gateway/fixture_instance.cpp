@@ -1,6 +1,8 @@
 #include "core/gateway/fixture_instance.hpp"
 
-#include <crashlab/boundary.hpp>
+#include "core/loader/calls.hpp"
+#include "core/loader/interfaces.hpp"
+#include "core/loader/library.hpp"
 
 namespace crashlab {
 namespace {
@@ -35,10 +37,9 @@ HttpRequest copy_request(const crashlab_request& table) {
 }
 
 const crashlab_reply_reader* find_reply_reader(const crashlab_plugin& plugin) {
-    const auto* table = static_cast<const crashlab_reply_reader*>(plugin.find(CRASHLAB_REPLY_READER));
-    if (table != nullptr && table->size < sizeof(crashlab_reply_reader)) {
-        throw failure("plugin_not_usable",
-                      std::string(plugin.id) + ": its table for " CRASHLAB_REPLY_READER " is too short");
+    const auto* table = static_cast<const crashlab_reply_reader*>(find_table(plugin, CRASHLAB_REPLY_READER));
+    if (table != nullptr) {
+        check_table(plugin, CRASHLAB_REPLY_READER, table);
     }
     return table;
 }
@@ -53,6 +54,7 @@ struct FixtureInstance::Exchange {
     std::list<Exchange>::iterator place;
     HttpResponse response;
     bool streaming = false;
+    bool ended = false;
     /// Set once the reply is left to a service.
     std::shared_ptr<Passage> passage;
     std::uint64_t number = 0;
@@ -60,12 +62,18 @@ struct FixtureInstance::Exchange {
     template <typename Work>
     static void run(void* self, Work work) {
         auto& exchange = *static_cast<Exchange*>(self);
-        exchange.owner.guard([&] { work(exchange); });
+        exchange.owner.guard([&] {
+            if (exchange.ended || exchange.passage) {
+                throw misbehaved(exchange.owner.plugin(), "went on with a reply that it had ended");
+            }
+            work(exchange);
+        });
     }
 
     void announce() {
         if (response.status < 200 || response.status > 599) {
-            throw failure("plugin_not_usable", "the fixture " + owner.plan_.name + " replied with no valid status");
+            throw misbehaved(owner.plugin(), "replied with the status " + std::to_string(response.status) +
+                                                 ", where one from 200 to 599 is needed");
         }
         if (target.on_head) {
             target.on_head(response);
@@ -115,7 +123,17 @@ struct FixtureInstance::Exchange {
             });
         }
         owner.unfinished_ -= target.is_agents ? 1 : 0;
-        owner.exchanges_.erase(place);
+        // The latest few are kept, so that a fixture that replies twice is told so.
+        constexpr std::size_t most_kept = 64;
+        auto& ended_ones = owner.ended_;
+        if (ended_ones.size() == most_kept) {
+            ended_ones.pop_back();
+        }
+        ended_ones.splice(ended_ones.begin(), owner.exchanges_, place);
+        ended = true;
+        response = {};
+        target = {};
+        passage.reset();
     }
 
     void forward(const HttpRequest& request);
@@ -182,7 +200,7 @@ class FixtureInstance::Passage final : public ReplySink {
 
 void FixtureInstance::Exchange::forward(const HttpRequest& request) {
     if (owner.service_.channel == nullptr) {
-        throw failure("plugin_not_usable", "the fixture " + owner.plan_.name + " has no box to forward a request to");
+        throw misbehaved(owner.plugin(), "forwarded a request, but has no box to forward it to");
     }
     number = ++owner.forwarded_;
     if (owner.reader_ != nullptr) {
@@ -199,9 +217,10 @@ void FixtureInstance::Exchange::show_reader(std::string_view piece, bool is_last
     if (owner.reader_ == nullptr) {
         return;
     }
-    auto found = parse_object(
+    auto found = read_answer(
+        "reading of a reply", owner.plugin(),
         owner.call(owner.reader_->read, owner.instance_, number, response.status, bytes(piece), is_last ? 1 : 0));
-    if (auto* effect = found.if_contains("effect")) {
+    if (auto* effect = found.as_object().if_contains("effect")) {
         target.on_effect(std::move(*effect));
     }
 }
@@ -209,10 +228,12 @@ void FixtureInstance::Exchange::show_reader(std::string_view piece, bool is_last
 template <typename Function, typename... Arguments>
 std::string FixtureInstance::call(Function function, Arguments... arguments) {
     try {
-        return ask(function, arguments...);
+        return ask_plugin(plugin(), function, arguments...);
     } catch (const std::exception& error) {
+        const auto file = to_utf8(library_of(plugin()).path.native());
+        const bool is_named = std::string_view(error.what()).find(file) != std::string_view::npos;
         throw failure("fixture_failed",
-                      "the fixture " + plan_.name + " (" + plan_.plugin.entry->id + ") failed: " + error.what());
+                      "the fixture " + plan_.name + (is_named ? ": " : " (" + file + ") failed: ") + error.what());
     }
 }
 
@@ -228,7 +249,7 @@ FixtureInstance::FixtureInstance(const FixturePlan& plan, Loop& loop, PutFile pu
                                  auto& self = *static_cast<FixtureInstance*>(context);
                                  self.loop_.after(std::chrono::milliseconds(milliseconds), [&self, callback, argument] {
                                      if (self.open_) {
-                                         callback(argument);
+                                         tell_plugin(self.plugin(), [&] { callback(argument); });
                                      }
                                  });
                              }},
@@ -242,7 +263,11 @@ FixtureInstance::~FixtureInstance() {
         // The box may be gone, so whatever the fixture still says goes nowhere.
         put_file_ = [](auto /*path*/, auto /*content*/) {};
         disown_exchanges();
-        plan_.plugin->close(instance_, {nullptr, [](void* /*context*/, crashlab_bytes /*state*/) {}});
+        try {
+            call(plan_.plugin->close, instance_);
+        } catch (const std::exception& error) {
+            log_line(CRASHLAB_LOG_DEBUG, error.what());
+        }
     }
 }
 
@@ -270,11 +295,13 @@ void FixtureInstance::abandon_forwarded(bool only_reads) {
 json::object FixtureInstance::close() {
     open_ = false;
     disown_exchanges();
-    return parse_object(call(plan_.plugin->close, instance_));
+    return std::move(read_answer("final state", plugin(), call(plan_.plugin->close, instance_)).as_object());
 }
 
 json::object FixtureInstance::name_point(const HttpRequest& request) {
-    return parse_object(call(plan_.plugin->name_point, instance_, RequestView(request).table()));
+    return std::move(
+        read_answer("point", plugin(), call(plan_.plugin->name_point, instance_, RequestView(request).table()))
+            .as_object());
 }
 
 void FixtureInstance::handle(const HttpRequest& request, ReplyTarget target, std::string_view own_fault) {
@@ -304,7 +331,9 @@ const crashlab_reply* FixtureInstance::open_exchange(ReplyTarget target) {
         sizeof(crashlab_reply),
         &opened,
         [](void* self, crashlab_bytes data) {
-            Exchange::run(self, [&](Exchange& exchange) { exchange.target.on_effect(parse_json(view(data))); });
+            Exchange::run(self, [&](Exchange& exchange) {
+                exchange.target.on_effect(read_answer("effect", exchange.owner.plugin(), view(data)));
+            });
         },
         [](void* self, std::int32_t status, const crashlab_header* headers, std::size_t count) {
             Exchange::run(self, [&](Exchange& exchange) {

@@ -41,6 +41,7 @@ class FixtureInstance {
     /// Gives its final state.
     json::object close();
 
+    [[nodiscard]] const crashlab_plugin& plugin() const { return *plan_.plugin.entry; }
     /// True while a reply to the agent is unfinished, or its `on_end` has yet to run.
     [[nodiscard]] bool busy() const { return unfinished_ > 0; }
     /// Stops waiting for the agent's forwarded requests that only read, or for all of them.
@@ -72,6 +73,7 @@ class FixtureInstance {
     bool open_ = false;
     bool cancelled_ = false;
     std::list<Exchange> exchanges_;
+    std::list<Exchange> ended_;
     std::size_t unfinished_ = 0;
 };
 

@@ -1,96 +1,70 @@
 #include "core/loader/loader.hpp"
 
-#define BOOST_DLL_USE_STD_FS
-#include <boost/dll/shared_library.hpp>
-#include <crashlab/problem.hpp>
-#include <crashlab/text.hpp>
 #include <map>
 #include <mutex>
 
 #include "core/base/spelling.hpp"
-#include "core/loader/host.hpp"
+#include "core/loader/calls.hpp"
+#include "core/loader/interfaces.hpp"
+#include "core/loader/library.hpp"
+#include "core/loader/search_path.hpp"
 
 namespace crashlab {
 namespace {
 
-Problem unusable(const fs::path& path, const std::string& cause) {
-    return failure("plugin_not_usable", "cannot use the plugin " + path.string() + ": " + cause);
-}
-
-std::string abi_version(std::uint32_t major, std::uint32_t minor) {
-    return std::to_string(major) + "." + std::to_string(minor);
-}
-
-const crashlab_plugin& checked_entry(const boost::dll::shared_library& library, const fs::path& path) {
-    if (!library.has(CRASHLAB_PLUGIN_SYMBOL)) {
-        throw unusable(path, "it does not export " CRASHLAB_PLUGIN_SYMBOL);
-    }
-    const auto& entry = library.get<const crashlab_plugin>(CRASHLAB_PLUGIN_SYMBOL);
-    if (entry.abi_major != CRASHLAB_ABI_MAJOR || entry.abi_minor > CRASHLAB_ABI_MINOR) {
-        throw unusable(path, "it was built for ABI " + abi_version(entry.abi_major, entry.abi_minor) +
-                                 ", and this program has " + abi_version(CRASHLAB_ABI_MAJOR, CRASHLAB_ABI_MINOR));
-    }
-    if (entry.size < sizeof entry || entry.id == nullptr || entry.version == nullptr || entry.attach == nullptr ||
-        entry.find == nullptr) {
-        throw unusable(path, "its entry is incomplete");
-    }
-    if (path.stem() != entry.id) {
-        throw unusable(path, "its id is " + quote(entry.id) + ", which is not its file's name");
-    }
-    return entry;
-}
-
-fs::path plugin_directory() {
-    return library_directory() / "plugins";
-}
-
-fs::path plugin_path(std::string_view id) {
-    return plugin_directory() / (std::string(id) + ".so");
-}
-
+/// Null if no library has that name.
 const crashlab_plugin* find_plugin(std::string_view id) {
-    // An id comes from a scenario, so it must never reach outside the plugin directory.
-    const bool plain = id.size() <= 64 && id.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_-") == id.npos;
-    return plain && fs::exists(plugin_path(id)) ? &load_library(plugin_path(id)) : nullptr;
+    static std::mutex mutex;
+    static std::map<std::string, const crashlab_plugin*, std::less<>> found;
+    const std::scoped_lock lock(mutex);
+    if (const auto known = found.find(id); known != found.end()) {
+        return known->second;
+    }
+    const auto libraries = libraries_named(id);
+    if (libraries.size() > 1) {
+        throw repeated_id(libraries[0], libraries[1]);
+    }
+    return libraries.empty() ? nullptr : found.emplace(id, &load_library(libraries[0])).first->second;
+}
+
+/// A stranger's library is tried in another process first, as merely loading it may crash.
+bool offers_safely(const fs::path& path, const char* interface) {
+    static std::mutex mutex;
+    static std::map<fs::path, std::string> problems;
+    try {
+        if (path.parent_path() != bundled_plugin_directory()) {
+            const std::scoped_lock lock(mutex);
+            if (!problems.contains(path)) {
+                problems[path] = text_at(survey_library(path), "problem");
+            }
+            if (!problems[path].empty()) {
+                throw failure("plugin_not_usable", problems[path]);
+            }
+        }
+        const auto id = path.stem().string();
+        return offers(id, interface) && load_interface(id, interface, "plugin", 0).table != nullptr;
+    } catch (const Problem& problem) {
+        log_line(CRASHLAB_LOG_DEBUG, problem.what());
+        return false;
+    }
 }
 
 } // namespace
 
-const crashlab_plugin& load_library(const fs::path& path) {
-    struct Loaded {
-        boost::dll::shared_library library;
-        const crashlab_plugin* entry;
-    };
-    static std::mutex mutex;
-    // Never destroyed: unloading at exit would only cost time.
-    static auto& loaded = *new std::map<std::string, Loaded>();
-
-    const std::scoped_lock lock(mutex);
-    if (const auto found = loaded.find(path); found != loaded.end()) {
-        return *found->second.entry;
-    }
-    boost::dll::shared_library library;
-    try {
-        library.load(fs::absolute(path), boost::dll::load_mode::rtld_now | boost::dll::load_mode::rtld_local);
-    } catch (const std::exception& error) {
-        throw unusable(path, error.what());
-    }
-    const auto& entry = checked_entry(library, path);
-    entry.attach(&host_services());
-    loaded.emplace(path, Loaded{std::move(library), &entry});
-    return entry;
-}
-
 Plugin<void> load_interface(std::string_view id, const char* interface, const std::string& kind,
                             std::size_t least_size) {
     const auto* entry = find_plugin(id);
-    const auto* table = entry != nullptr ? entry->find(interface) : nullptr;
+    const auto* table = entry != nullptr ? find_table(*entry, interface) : nullptr;
     if (table == nullptr) {
-        throw invalid("there is no " + kind + " " + quote(id) + suggest(id, ids_offering(interface)));
+        const bool is_strangers = entry != nullptr && !library_of(*entry).is_bundled();
+        throw invalid("there is no " + kind + " " + quote(id) +
+                      (is_strangers ? to_utf8("; " + library_of(*entry).path.string() + " does not offer " + interface)
+                                    : suggest(id, ids_offering(interface))));
     }
     if (*static_cast<const std::uint32_t*>(table) < least_size) {
-        throw unusable(plugin_path(id), std::string("its table for ") + interface + " is too short");
+        throw unusable(library_of(*entry).path, std::string("its table for ") + interface + " is too short");
     }
+    check_table(*entry, interface, table);
     return {entry, table};
 }
 
@@ -128,7 +102,7 @@ Plugin<crashlab_workflow> load_workflow(std::string_view id) {
 
 bool offers(std::string_view id, const char* interface) {
     const auto* entry = find_plugin(id);
-    return entry != nullptr && entry->find(interface) != nullptr;
+    return entry != nullptr && find_table(*entry, interface) != nullptr;
 }
 
 bool is_workflow(std::string_view id) {
@@ -137,12 +111,11 @@ bool is_workflow(std::string_view id) {
 
 std::vector<std::string> ids_offering(const char* interface) {
     std::vector<std::string> ids;
-    for (const auto& file : fs::directory_iterator(plugin_directory())) {
-        if (file.path().extension() == ".so" && load_library(file.path()).find(interface) != nullptr) {
-            ids.push_back(file.path().stem());
+    for (const auto& path : all_libraries()) {
+        if (offers_safely(path, interface)) {
+            ids.push_back(path.stem());
         }
     }
-    std::ranges::sort(ids);
     return ids;
 }
 

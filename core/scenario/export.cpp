@@ -11,6 +11,8 @@
 #include "core/scenario/runtime_cache.hpp"
 #include <crashlab/sha256.hpp>
 
+#include "core/scenario/packed_fixture.hpp"
+
 namespace crashlab {
 namespace {
 
@@ -211,6 +213,15 @@ Snapshot take_snapshot(const Scenario& scenario, const ScenarioOptions& options,
         const ProjectFiles definition(*directory, {*directory}, notes);
         for (const auto& written : texts_at(object_at(scenario.source.document, "agent"), "files")) {
             copier.copy(definition, written, place_of(written));
+        }
+    }
+    // A pack beside a scenario wins over any other, so the finding keeps the version that it was found with.
+    for (const auto& pack : packs_used(scenario.source.document, project)) {
+        const ProjectFiles content(pack.directory, {}, notes);
+        for (const auto* part : {pack_manifest, pack_files}) {
+            if (fs::exists(pack.directory / part)) {
+                copier.copy(content, part, snapshot.scenario_directory / project_packs / pack.name / part);
+            }
         }
     }
     copier.finish();

@@ -3,6 +3,8 @@
 
 #include "core/base/defaults.hpp"
 #include "core/base/regex.hpp"
+#include "core/loader/calls.hpp"
+#include "core/scenario/packed_fixture.hpp"
 #include "core/scenario/planning.hpp"
 #include "core/scenario/points.hpp"
 #include "embedded/scenario_schema.hpp"
@@ -86,6 +88,12 @@ void plan_document(const Source& source, const ScenarioOptions& options, Plan& p
     plan_faults(array_at(source.document, "faults"), planning);
     auto document = source.document;
     document["assertions"] = plan_assertions(planning);
+    for (const auto& [name, packed] : planning.packed) {
+        document["fixtures"].as_object()[name] = packed->table();
+    }
+    if (auto packs = describe_packs_used(source.document, project); !packs.empty()) {
+        plan.record["packs"] = std::move(packs);
+    }
     plan.record["document"] = std::move(document);
     plan.record["adapter"] = text_at(object_at(source.document, "agent"), "adapter", defaults::adapter);
     plan.named_paths = project.named();
@@ -116,16 +124,21 @@ void Planning::check_point(const std::string& pattern) const {
     }
 }
 
-json::object Planning::settings_for(const char* schema, const json::object& table, const std::string& pointer,
-                                    std::string_view common) const {
-    auto merged = parse_json(schema);
-    auto& properties = merged.as_object().emplace("properties", json::object()).first->value().as_object();
+bool is_scenario_key(std::string_view key) {
+    return scenario_schema().at("properties").as_object().contains(key);
+}
+
+json::object Planning::settings_for(const crashlab_plugin& plugin, const char* schema, const json::object& table,
+                                    const std::string& pointer, std::string_view common) const {
     auto settings = table;
-    for (const auto& member : scenario_schema().at_pointer(common).at("properties").as_object()) {
-        properties[member.key()] = true;
-        settings.erase(member.key());
-    }
-    auto issues = find_schema_issues(merged, table);
+    auto issues = with_schema(plugin, schema, [&](json::value merged) {
+        auto& properties = merged.as_object().emplace("properties", json::object()).first->value().as_object();
+        for (const auto& member : scenario_schema().at_pointer(common).at("properties").as_object()) {
+            properties[member.key()] = true;
+            settings.erase(member.key());
+        }
+        return find_schema_issues(merged, table);
+    });
     for (auto& issue : issues) {
         issue.pointer.insert(0, pointer);
     }

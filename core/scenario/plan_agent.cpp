@@ -42,7 +42,8 @@ void plan_agent(Planning& planning, const ProjectFiles& agent_project) {
     within("/agent", [&] {
         const auto adapter =
             within("/adapter", [&] { return load_adapter(text_at(agent, "adapter", defaults::adapter)); });
-        const auto settings = planning.settings_for(adapter->schema, agent, "/agent", "/properties/agent");
+        const auto settings =
+            planning.settings_for(*adapter.entry, adapter->schema, agent, "/agent", "/properties/agent");
         plan.restarts = integer_at(agent, "restarts");
         const auto program = plan_program(agent, adapter, settings, agent_project, planning, plan.agent);
         if (program.calls_tools) {

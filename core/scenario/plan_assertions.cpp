@@ -1,7 +1,7 @@
-#include <crashlab/boundary.hpp>
 #include <crashlab/patterns.hpp>
 
 #include "core/base/defaults.hpp"
+#include "core/loader/calls.hpp"
 #include "core/scenario/planning.hpp"
 #include "core/scenario/points.hpp"
 
@@ -59,8 +59,9 @@ void check_effects_are_seen(const std::string& pattern, const Plan& plan) {
 void plan_assertion(const json::object& table, const std::string& pointer, Planning& planning) {
     auto& plan = planning.plan;
     const auto plugin = within("/use", [&] { return load_assertion(text_at(table, "use")); });
-    const auto settings = planning.settings_for(plugin->schema, table, pointer, "/properties/assertions/items");
-    const auto needs = parse_object(ask(plugin->plan, bytes(json::serialize(settings))));
+    const auto settings =
+        planning.settings_for(*plugin.entry, plugin->schema, table, pointer, "/properties/assertions/items");
+    const auto needs = ask_for("assertion plan", *plugin.entry, plugin->plan, bytes(json::serialize(settings)));
     plan.plugins.insert(plugin.entry);
     plan.traps.network = plan.traps.network || flag_at(needs, "addresses");
     std::ranges::copy(array_at(needs, "read"), std::back_inserter(plan.reads));

@@ -1,8 +1,10 @@
 #include <charconv>
-#include <crashlab/boundary.hpp>
 
 #include "core/gateway/live.hpp"
 #include "core/gateway/recording.hpp"
+#include "core/loader/calls.hpp"
+#include "core/loader/interfaces.hpp"
+#include "core/scenario/packed_fixture.hpp"
 #include "core/scenario/planning.hpp"
 
 namespace crashlab {
@@ -175,12 +177,12 @@ void add_workspace_files(json::array files, Plan& plan) {
 }
 
 void add_recording(const crashlab_plugin& plugin, json::object& given, const Planning& planning) {
-    const auto* table = static_cast<const crashlab_live_fixture*>(plugin.find(CRASHLAB_LIVE_FIXTURE));
+    const auto* table = static_cast<const crashlab_live_fixture*>(find_table(plugin, CRASHLAB_LIVE_FIXTURE));
     if (table == nullptr) {
-        throw failure("plugin_not_usable",
-                      std::string(plugin.id) + " names a recording, but lacks " CRASHLAB_LIVE_FIXTURE);
+        throw misbehaved(plugin, "names a recording, but lacks " CRASHLAB_LIVE_FIXTURE);
     }
-    table->attach(live_table());
+    check_table(plugin, CRASHLAB_LIVE_FIXTURE, table);
+    tell_plugin(plugin, [&] { table->attach(live_table()); });
     const auto path = text_at(given, "recording");
     const auto number = within("/recording", [&] { return open_recording(planning.project.directory(), path); });
     given["config"].as_object()[recording_member] = json::object{{"number", number}, {"path", path}};
@@ -231,26 +233,38 @@ std::vector<std::string> names_in_file_order(const json::object& fixtures, const
     return names;
 }
 
+void plan_fixture(const std::string& name, const json::object& table, const PackedFixture* packed, Planning& planning) {
+    const auto plugin = within("/use", [&] { return load_fixture(text_at(table, "use")); });
+    const json::object request{
+        {"name", name},
+        {"host", own_host_of(name)},
+        {"address", gateway_address},
+        {"env_prefix", variable_prefix(name)},
+        {"settings", planning.settings_for(*plugin.entry, plugin->schema, table, "/fixtures" + pointer_to(name),
+                                           "/properties/fixtures/additionalProperties")}};
+    auto given = ask_for("fixture plan", *plugin.entry, plugin->plan, bytes(json::serialize(request)),
+                         packed != nullptr ? packed->files() : planning.project.table());
+    if (packed != nullptr) {
+        packed->check_reach(given);
+    }
+    add_fixture(name, plugin, std::move(given), planning);
+}
+
 } // namespace
 
 void plan_fixtures(Planning& planning) {
     const auto& fixtures = object_at(planning.source.document, "fixtures");
     for (const auto& name : names_in_file_order(fixtures, planning.source)) {
         const auto& table = object_at(fixtures, name);
-        const auto pointer = "/fixtures" + pointer_to(name);
-        within(pointer, [&] {
+        within("/fixtures" + pointer_to(name), [&] {
             check_name(name);
-            const auto plugin = within("/use", [&] { return load_fixture(text_at(table, "use")); });
-            const json::object request{
-                {"name", name},
-                {"host", own_host_of(name)},
-                {"address", gateway_address},
-                {"env_prefix", variable_prefix(name)},
-                {"settings",
-                 planning.settings_for(plugin->schema, table, pointer, "/properties/fixtures/additionalProperties")}};
-            add_fixture(name, plugin,
-                        parse_object(ask(plugin->plan, bytes(json::serialize(request)), planning.project.table())),
-                        planning);
+            if (!comes_from_pack(table)) {
+                plan_fixture(name, table, nullptr, planning);
+                return;
+            }
+            const auto& packed = planning.packed[name] = within(
+                "/use", [&] { return std::make_shared<PackedFixture>(table, planning.project, planning.plan.notes); });
+            packed->explaining([&] { plan_fixture(name, packed->table(), packed.get(), planning); });
         });
     }
 }

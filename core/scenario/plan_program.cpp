@@ -1,6 +1,6 @@
-#include <crashlab/boundary.hpp>
 #include <crashlab/box_layout.hpp>
 
+#include "core/loader/calls.hpp"
 #include "core/scenario/planning.hpp"
 #include "core/scenario/runtime.hpp"
 #include "core/scenario/workspace_documents.hpp"
@@ -118,12 +118,15 @@ PlannedProgram plan_program(const json::object& table, Plugin<crashlab_adapter> 
 
     json::object request{{"settings", settings}, {"fixtures", planning.fixtures}, {"files", files.places}};
     const auto ask_adapter = [&] {
-        return parse_object(ask(adapter->plan, bytes(json::serialize(request)), own_project.table()));
+        return ask_for("launch", *adapter.entry, adapter->plan, bytes(json::serialize(request)), own_project.table());
     };
     auto given = ask_adapter();
     if (given.contains("read")) {
         request["workspace"] = read_workspace_documents(launch.workspace, texts_at(given, "read"));
         given = ask_adapter();
+    }
+    if (!given.contains("argv")) {
+        throw misbehaved(*adapter.entry, "gave no argv, even with the workspace's files");
     }
     if (const auto* label = given.if_contains("label")) {
         planning.plan.record["label"] = *label;

@@ -1,26 +1,28 @@
 // The boxes beside the agent's: those of services, and the driver's.
-#include <crashlab/boundary.hpp>
 #include <crashlab/quantities.hpp>
 
 #include "core/base/defaults.hpp"
 #include "core/base/spelling.hpp"
+#include "core/loader/calls.hpp"
+#include "core/scenario/packed_fixture.hpp"
 #include "core/scenario/planning.hpp"
 
 namespace crashlab {
 namespace {
 
-json::object plan_command(const json::object& table, Planning& planning, Launch& launch) {
-    return plan_program(table, load_adapter(defaults::adapter), {{"command", table.at("command")}}, planning.project,
-                        planning, launch)
+json::object plan_command(const json::object& table, const ProjectFiles& project, Planning& planning, Launch& launch) {
+    return plan_program(table, load_adapter(defaults::adapter), {{"command", table.at("command")}}, project, planning,
+                        launch)
         .places;
 }
 
 /// As in a program's own command, an argument that names a listed file becomes its path in the box.
 Probe command_probe(const json::value& command, const json::object& places, const Planning& planning) {
     const json::object request{{"settings", json::object{{"command", command}}}, {"files", places}};
+    const auto adapter = load_adapter(defaults::adapter);
     const auto given =
-        ask(load_adapter(defaults::adapter)->plan, bytes(json::serialize(request)), planning.project.table());
-    return {.argv = texts_at(parse_object(given), "argv")};
+        ask_for("launch", *adapter.entry, adapter->plan, bytes(json::serialize(request)), planning.project.table());
+    return {.argv = texts_at(given, "argv")};
 }
 
 Probe request_probe(std::string_view method, std::string_view target) {
@@ -103,7 +105,9 @@ void plan_services(Planning& planning) {
         within("/fixtures" + pointer_to(fixture.name), [&] {
             const auto& box = object_at(planning.boxes, fixture.name);
             auto& service = *fixture.service;
-            auto places = plan_command(box, planning, service.launch);
+            const auto packed = planning.packed.find(fixture.name);
+            const auto& project = packed != planning.packed.end() ? packed->second->project_of(box) : planning.project;
+            auto places = plan_command(box, project, planning, service.launch);
             const auto wrapper = texts_at(box, "wrapper");
             service.launch.argv.insert(service.launch.argv.begin(), wrapper.begin(), wrapper.end());
             service.server = plan_server(box, places, planning);
@@ -127,7 +131,7 @@ void plan_driver(Planning& planning) {
         }
     }
     auto& launch = plan.driver.emplace();
-    within("/driver", [&] { plan_command(object_at(document, "driver"), planning, launch); });
+    within("/driver", [&] { plan_command(object_at(document, "driver"), planning.project, planning, launch); });
     if (const auto port = plan.agent_server.port; port != 0) {
         check_agent_port(plan);
         launch.env.emplace("AGENT_URL", "http://" + std::string(loopback_address) + ":" + std::to_string(port));

@@ -6,6 +6,8 @@
 // The steps of `make_plan`. Each throws a Problem whose pointer is relative to the whole document.
 namespace crashlab {
 
+class PackedFixture;
+
 struct Planning {
     const Source& source;
     const ProjectFiles& project;
@@ -22,15 +24,21 @@ struct Planning {
     json::object box_places;
     /// Each fixture's `never`, by its name.
     json::object never;
+    /// The fixtures that come from packs, by name.
+    std::map<std::string, std::shared_ptr<const PackedFixture>> packed;
 
     /// Refuses a pattern that no call can match.
     void check_point(const std::string& pattern) const;
 
     /// Checks the table at `pointer` against a plugin's schema together with the host's own keys there, which
     /// are at `common` in the scenario schema. Gives the plugin's share of the table.
-    [[nodiscard]] json::object settings_for(const char* schema, const json::object& table, const std::string& pointer,
+    [[nodiscard]] json::object settings_for(const crashlab_plugin& plugin, const char* schema,
+                                            const json::object& table, const std::string& pointer,
                                             std::string_view common) const;
 };
+
+/// True for a top-level key that is the host's own, and so is no workflow's table.
+bool is_scenario_key(std::string_view key);
 
 struct PlannedProgram {
     /// Where each of its files is in the box, by the scenario's spelling.

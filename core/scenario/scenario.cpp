@@ -1,9 +1,9 @@
 #include "core/scenario/scenario.hpp"
 
-#include <crashlab/boundary.hpp>
 #include <crashlab/patterns.hpp>
 
 #include "core/base/defaults.hpp"
+#include "core/loader/calls.hpp"
 #include "core/scenario/export.hpp"
 #include "core/scenario/planning.hpp"
 #include "core/scenario/points.hpp"
@@ -13,7 +13,7 @@ namespace crashlab {
 Scenario load_scenario(Source source, const ScenarioOptions& options) {
     json::object settings;
     for (const auto& member : source.document) {
-        if (is_workflow(member.key())) {
+        if (!is_scenario_key(member.key()) && is_workflow(member.key())) {
             settings[member.key()] = member.value();
         }
     }
@@ -33,7 +33,8 @@ json::object plan_workflow(const Scenario& scenario, const Plugin<crashlab_workf
     const auto table = pointer_to(workflow.entry->id);
     const auto* written = scenario.workflow_settings.if_contains(workflow.entry->id);
     const auto settings = written != nullptr ? *written : json::object();
-    auto issues = find_schema_issues(parse_json(workflow->schema), settings);
+    auto issues = with_schema(*workflow.entry, workflow->schema,
+                              [&](const json::value& schema) { return find_schema_issues(schema, settings); });
     for (auto& issue : issues) {
         issue.pointer.insert(0, table);
     }
@@ -48,7 +49,7 @@ json::object plan_workflow(const Scenario& scenario, const Plugin<crashlab_workf
         return request;
     }
     try {
-        const auto needs = parse_object(ask(workflow->plan, bytes(json::serialize(request))));
+        const auto needs = ask_for("workflow plan", *workflow.entry, workflow->plan, bytes(json::serialize(request)));
         for (const auto& point : object_at(needs, "points")) {
             within(point.key(),
                    [&] { check_point_pattern(std::string(text_of(point.value())), scenario.plan.points); });

@@ -7,6 +7,7 @@
 #include "core/base/defaults.hpp"
 #include "core/base/regex.hpp"
 #include "core/base/spelling.hpp"
+#include "core/scenario/pack.hpp"
 #include "core/scenario/source.hpp"
 
 namespace crashlab {
@@ -64,6 +65,9 @@ std::vector<ScenarioFile> find_in(const fs::path& directory) {
         if (entry->is_directory()) {
             if (holds_no_scenarios(entry->path())) {
                 entry.disable_recursion_pending();
+            } else if (is_pack(entry->path())) {
+                log_line(CRASHLAB_LOG_INFO, entry->path().string() + " is a pack, and is left out");
+                entry.disable_recursion_pending();
             }
         } else if (!entry->is_regular_file() || entry->path().filename().string().starts_with('.')) {
             continue;
@@ -77,6 +81,30 @@ std::vector<ScenarioFile> find_in(const fs::path& directory) {
         throw ScenarioError({{directory, 0, "", "this directory holds no scenario"}});
     }
     std::ranges::sort(files, {}, &ScenarioFile::name);
+    return files;
+}
+
+bool names_a_pack(const std::string& argument) {
+    const auto colon = argument.find(':');
+    return colon != std::string::npos && argument.find('/') > colon && !fs::exists(fs::symlink_status(argument));
+}
+
+/// `PACK:SCENARIO`, or `PACK:` for them all.
+std::vector<ScenarioFile> find_in_pack(const std::string& argument) {
+    const auto prefix = argument.substr(0, argument.find(':') + 1);
+    std::vector<std::string> notes;
+    const auto pack = find_pack(prefix.substr(0, prefix.size() - 1), ProjectFiles(fs::current_path(), {}, notes));
+    std::vector<ScenarioFile> files;
+    std::vector<std::string> names;
+    for (const auto& path : pack.scenarios()) {
+        if (names.emplace_back(prefix + path.stem().string()) == argument || argument == prefix) {
+            files.push_back({names.back(), path});
+        }
+    }
+    if (files.empty()) {
+        throw invalid(names.empty() ? "the pack " + pack.name + " has no scenarios"
+                                    : "there is no " + quote(argument) + suggest(argument, names));
+    }
     return files;
 }
 
@@ -95,8 +123,11 @@ std::vector<ScenarioFile> select_scenarios(const std::vector<std::string>& argum
     for (const auto& argument : arguments) {
         if (argument.starts_with(builtin_prefix)) {
             files.push_back(find_builtin(argument));
+        } else if (names_a_pack(argument)) {
+            std::ranges::move(find_in_pack(argument), std::back_inserter(files));
         } else if (fs::is_directory(argument)) {
-            std::ranges::move(find_in(argument), std::back_inserter(files));
+            const auto directory = is_pack(argument) ? fs::path(argument) / pack_scenarios : fs::path(argument);
+            std::ranges::move(find_in(directory), std::back_inserter(files));
         } else {
             files.push_back({argument, argument});
         }

@@ -1,9 +1,9 @@
 #include "core/scenario/source.hpp"
 
-#include <crashlab/boundary.hpp>
-
 #include "core/base/defaults.hpp"
+#include "core/loader/calls.hpp"
 #include "core/loader/loader.hpp"
+#include "core/scenario/agent_definition.hpp"
 
 namespace crashlab {
 namespace {
@@ -54,8 +54,8 @@ void translate(Source& source, const ScenarioOptions& options, bool any_document
     if (!options.reference_variant.empty()) {
         request["reference_variant"] = options.reference_variant;
     }
-    auto translation =
-        parse_object(ask(load_scenario_format(defaults::format)->read_scenario, bytes(json::serialize(request))));
+    const auto format = load_scenario_format(defaults::format);
+    auto translation = ask_for("translation", *format.entry, format->read_scenario, bytes(json::serialize(request)));
     source.id = text_at(translation, "id");
     source.document = object_at(translation, "document");
     if (const auto directory = text_at(translation, "agent_directory"); !directory.empty()) {
@@ -66,7 +66,7 @@ void translate(Source& source, const ScenarioOptions& options, bool any_document
 
 /// Swaps the program, and keeps what the scenario says about running it.
 void replace_agent(Source& source, const std::string& definition) {
-    const auto given = parse_object(ask(load_scenario_format(defaults::format)->read_agent, bytes(definition)));
+    const auto given = read_agent_definition(definition);
     auto agent = object_at(given, "agent");
     if (const auto* written = source.document["agent"].if_object()) {
         for (const auto* key : {"env", "runtime", "image", "restarts", "port", "ready", "success", "failure"}) {

@@ -1,8 +1,8 @@
 #include "core/suite/run_report.hpp"
 
-#include <crashlab/boundary.hpp>
 #include <crashlab/text.hpp>
 
+#include "core/loader/calls.hpp"
 #include "core/loader/loader.hpp"
 
 namespace crashlab {
@@ -52,7 +52,7 @@ void write_run_report(std::string_view format, const fs::path& path, const json:
                 });
             },
             [](void* self, crashlab_bytes piece) { static_cast<Writing*>(self)->add(view(piece)); }};
-        ask(plugin->write_run, &run);
+        ask_plugin(*plugin.entry, plugin->write_run, &run);
         if (writing.error) {
             std::rethrow_exception(writing.error);
         }

@@ -1,12 +1,12 @@
 #include "core/suite/stored.hpp"
 
-#include <crashlab/boundary.hpp>
 #include <crashlab/labels.hpp>
 #include <set>
 
 #include "core/base/defaults.hpp"
 #include "core/evidence/judge.hpp"
 #include "core/evidence/signature.hpp"
+#include "core/loader/calls.hpp"
 #include "core/loader/loader.hpp"
 #include "core/suite/digest.hpp"
 #include "core/suite/journal.hpp"
@@ -84,7 +84,8 @@ void follow_move(json::object& finding, const fs::path& run) {
             const auto command = text_at(finding, "reproduce");
             finding["scenario"] = to_utf8(fs::canonical(now).native());
             finding["reproduce"] = to_utf8("crashlab test " + shell_word(now.native())) +
-                                   command.substr(std::min(command.find(" --allow-read "), command.size()));
+                                   command.substr(std::min({command.find(" --allow-read "),
+                                                            command.find(" --plugin-dir "), command.size()}));
         }
         return;
     }
@@ -180,8 +181,8 @@ std::vector<std::string> find_damage_in_run(const fs::path& path) {
 
 StoredTrial read_trial(const fs::path& result_file, bool verify) {
     const json::object request{{"path", result_file.string()}, {"verify", verify}};
-    StoredTrial trial{
-        parse_object(ask(load_report_format(defaults::format)->read_trial, bytes(json::serialize(request))))};
+    const auto format = load_report_format(defaults::format);
+    StoredTrial trial{ask_for("summary", *format.entry, format->read_trial, bytes(json::serialize(request)))};
     trial.ledger_sha256 = text_at(trial.summary, "ledger_sha256");
     trial.summary.erase("ledger_sha256");
     return trial;

@@ -1,6 +1,5 @@
 #include "core/suite/workflow.hpp"
 
-#include <crashlab/boundary.hpp>
 #include <crashlab/git.hpp>
 #include <crashlab/labels.hpp>
 
@@ -9,24 +8,40 @@
 #include "core/scenario/planning.hpp"
 #include <crashlab/sha256.hpp>
 
+#include "core/loader/calls.hpp"
+#include "core/loader/library.hpp"
+#include "core/loader/provenance.hpp"
+
 namespace crashlab {
 namespace {
+
+/// Of those that are not bundled.
+std::set<fs::path> directories_of(const std::set<const crashlab_plugin*>& plugins) {
+    std::set<fs::path> directories;
+    for (const auto* plugin : plugins) {
+        if (const auto& library = library_of(*plugin); !library.is_bundled()) {
+            directories.insert(library.path.parent_path());
+        }
+    }
+    return directories;
+}
 
 /// The host's side of `crashlab_lab`.
 class Services {
   public:
-    Services(Run& run, std::shared_ptr<Subject> subject, const ScenarioOptions& options, Counts& counts)
-        : run_(run), subject_(std::move(subject)), options_(options), counts_(counts) {}
+    Services(const crashlab_plugin& workflow, Run& run, std::shared_ptr<Subject> subject,
+             const ScenarioOptions& options, Counts& counts)
+        : workflow_(workflow), run_(run), subject_(std::move(subject)), options_(options), counts_(counts) {}
 
     json::value run_batch(const crashlab_batch& batch) {
         const auto next = [&]() -> std::optional<Job> {
-            auto request = parse_json(ask(batch.next, batch.context));
+            auto request = read_answer("next trial", workflow_, ask_plugin(workflow_, batch.next, batch.context));
             return request.is_null() ? std::nullopt : std::optional(Job{subject_, std::move(request.as_object())});
         };
         const auto finished = [&](const Job& /*job*/, const json::object& digest) {
             ++counts_[text_at(digest, "verdict")];
             add_labels(labelled_, array_at(digest, "labels"));
-            return parse_object(ask(batch.finished, batch.context, bytes(json::serialize(digest))));
+            return ask_for("word on a trial", workflow_, batch.finished, batch.context, bytes(json::serialize(digest)));
         };
         return run_.run_batch({next, finished});
     }
@@ -103,9 +118,13 @@ class Services {
                 command += " --allow-read " + shell_word(live.native());
             }
         }
+        for (const auto& directory : directories_of(subject_->scenario.plan.plugins)) {
+            command += " --plugin-dir " + shell_word(directory.native());
+        }
         return command;
     }
 
+    const crashlab_plugin& workflow_;
     Run& run_;
     std::shared_ptr<Subject> subject_;
     const ScenarioOptions& options_;
@@ -118,7 +137,8 @@ class Services {
 
 json::object run_workflow(const Plugin<crashlab_workflow>& workflow, const json::object& request, Run& run,
                           const std::shared_ptr<Subject>& subject, const ScenarioOptions& options, Counts& counts) {
-    Services services(run, subject, options, counts);
+    credit_in_every_trial(*workflow.entry);
+    Services services(*workflow.entry, run, subject, options, counts);
     const crashlab_lab lab{sizeof(crashlab_lab), &services,
                            [](void* self, const crashlab_batch* batch, crashlab_sink sink) {
                                return answer(sink, [&] { return static_cast<Services*>(self)->run_batch(*batch); });
@@ -131,7 +151,7 @@ json::object run_workflow(const Plugin<crashlab_workflow>& workflow, const json:
                                    return static_cast<Services*>(self)->export_scenario(parse_object(view(given)));
                                });
                            }};
-    auto result = parse_object(ask(workflow->run, bytes(json::serialize(request)), &lab));
+    auto result = ask_for("workflow result", *workflow.entry, workflow->run, bytes(json::serialize(request)), &lab);
     add_labels(result, services.labels());
     return result;
 }

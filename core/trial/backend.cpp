@@ -1,22 +1,23 @@
 #include "core/trial/backend.hpp"
 
-#include <crashlab/boundary.hpp>
 #include <span>
 
 #include "core/base/defaults.hpp"
+#include "core/loader/calls.hpp"
 
 namespace crashlab {
 namespace {
 
 json::object connect_to(Plugin<crashlab_backend> plugin, const json::object& options) {
-    return plugin->connect != nullptr ? parse_object(ask(plugin->connect, bytes(json::serialize(options))))
-                                      : json::object();
+    return plugin->connect != nullptr
+               ? ask_for("connection", *plugin.entry, plugin->connect, bytes(json::serialize(options)))
+               : json::object();
 }
 
 void disconnect_from(Plugin<crashlab_backend> plugin) noexcept {
     try {
         if (plugin->disconnect != nullptr) {
-            ask(plugin->disconnect);
+            ask_plugin(*plugin.entry, plugin->disconnect);
         }
     } catch (const std::exception& error) {
         log_line(CRASHLAB_LOG_WARNING, error.what());
@@ -92,8 +93,12 @@ Backend::Opened Backend::open(json::object specification, int inputs) {
         try {
             connect();
             std::int32_t channel = -1;
-            box.description =
-                ask(box.plugin->open, bytes(json::serialize(specification)), inputs, &box.handle, &channel);
+            box.description = ask_plugin(*box.plugin.entry, box.plugin->open, bytes(json::serialize(specification)),
+                                         inputs, &box.handle, &channel);
+            if (struct stat status{};
+                box.handle == nullptr || channel <= STDERR_FILENO || ::fstat(channel, &status) != 0) {
+                throw misbehaved(*box.plugin.entry, "opened a box, but gave no handle or no channel for it");
+            }
             box.channel.reset(channel);
         } catch (const Problem& problem) {
             if (fall_back(box.plugin.entry, problem)) {

@@ -1,8 +1,7 @@
 #include "core/trial/box.hpp"
 
-#include <crashlab/boundary.hpp>
-
 #include "core/base/interrupt.hpp"
+#include "core/loader/calls.hpp"
 
 namespace crashlab {
 namespace {
@@ -101,7 +100,7 @@ Box::Box(Loop& loop, Backend& backend, const Plan& plan, const Launch& launch, c
     handle_ = opened.handle;
     try {
         channel_ = std::make_unique<Channel>(loop, std::move(opened.channel));
-        record_ = parse_object(opened.description);
+        record_ = read_answer("box", *backend_.entry, opened.description).as_object();
         // They may hold secrets, so they stay out of the evidence.
         image_variables_ = object_at(record_, "env");
         record_.erase("env");
@@ -182,7 +181,7 @@ void Box::remove() noexcept {
     }
     channel_.reset();
     try {
-        const auto ending = parse_object(ask(backend_->close, std::exchange(handle_, nullptr)));
+        const auto ending = ask_for("removal", *backend_.entry, backend_->close, std::exchange(handle_, nullptr));
         exceeded_ = flag_at(ending, "memory_exceeded")      ? "memory"
                     : flag_at(ending, "workspace_exceeded") ? "workspace"
                                                             : "";

@@ -4,6 +4,7 @@
 
 #include "core/base/interrupt.hpp"
 #include "core/evidence/judge.hpp"
+#include "core/loader/provenance.hpp"
 
 namespace crashlab {
 namespace {
@@ -19,16 +20,6 @@ bool calls_for_rerun(const Problem& problem, Direction direction) {
 
 json::object stopped(std::string_view verdict, std::string_view code, std::string_view message) {
     return {{"verdict", verdict}, {"code", code}, {"message", to_utf8(message)}};
-}
-
-json::array describe_plugins(std::set<const crashlab_plugin*> plugins, const crashlab_plugin* backend) {
-    plugins.insert(backend);
-    json::array described;
-    for (const auto* plugin : plugins) {
-        described.push_back(json::object{{"id", plugin->id}, {"version", plugin->version}});
-    }
-    std::ranges::sort(described, {}, [](const json::value& plugin) { return text_of(plugin.at("id")); });
-    return described;
 }
 
 } // namespace
@@ -58,6 +49,7 @@ Ledger Runner::run(const Plan& plan, Crowding* crowding, Direction direction) {
 }
 
 std::optional<Ledger> Runner::attempt(const Plan& plan, Crowding* crowding, Direction direction, json::array& reruns) {
+    const Provenance provenance(plan.plugins, options_.backend.plugin().entry);
     Ledger ledger;
     Redactor redactor(plan.points);
     auto scenario = plan.record;
@@ -95,7 +87,7 @@ std::optional<Ledger> Runner::attempt(const Plan& plan, Crowding* crowding, Dire
     } catch (const std::exception& error) {
         trial["stopped"] = stopped("error", "harness_internal_error", error.what());
     }
-    trial["plugins"] = describe_plugins(plan.plugins, options_.backend.plugin().entry);
+    trial["plugins"] = provenance.describe(options_.backend.plugin().entry);
     if (!reruns.empty()) {
         trial["reruns"] = reruns;
     }

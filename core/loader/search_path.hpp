@@ -1,0 +1,28 @@
+#pragma once
+
+#include <vector>
+
+#include "core/base/system.hpp"
+
+// Where plugins and packs are looked for. The working directory never is, unless the user names it.
+namespace crashlab {
+
+inline constexpr const char* plugin_path_variable = "CRASHLAB_PLUGIN_PATH";
+
+/// Puts these in front of the variable's, where any later `crashlab` that this one turns into finds them too. Call
+/// it before any plugin is loaded.
+void add_plugin_directories(const std::vector<std::string>& directories);
+
+/// Those that the user named, each once and canonical.
+const std::vector<fs::path>& own_plugin_directories();
+const fs::path& bundled_plugin_directory();
+
+/// True for a name that could be a plugin's or a pack's, and so cannot lead out of a directory.
+bool is_plain_id(std::string_view id);
+
+/// Every different file that claims this id.
+std::vector<fs::path> libraries_named(std::string_view id);
+/// Every library on the path, by name.
+std::vector<fs::path> all_libraries();
+
+} // namespace crashlab

@@ -1,0 +1,15 @@
+# `crashlab plugins new KIND NAME` copies share/crashlab/templates/KIND, and fills in @NAME@ and @PREFIX@. Each kind's
+# CMakeLists.txt is project.cmake and then its own tests.cmake.
+set(destination ${PROJECT_BINARY_DIR}/share/crashlab/templates)
+file(REMOVE_RECURSE ${destination})
+file(READ project.cmake start)
+file(GLOB files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*.*)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS project.cmake ${files})
+foreach(file IN LISTS files)
+    if(file MATCHES "^(.*)/tests.cmake$")
+        file(READ ${file} tests)
+        file(WRITE ${destination}/${CMAKE_MATCH_1}/CMakeLists.txt "${start}${tests}")
+    else()
+        configure_file(${file} ${destination}/${file} COPYONLY)
+    endif()
+endforeach()
