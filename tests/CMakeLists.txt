@@ -3,6 +3,7 @@ find_package(Catch2 CONFIG REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS unit/*_test.cpp)
 set(explore ${PROJECT_SOURCE_DIR}/plugins/workflows/explore)
 add_executable(crashlab-unit-tests unit/main.cpp ${sources} ${explore}/moves.cpp ${explore}/names.cpp)
+target_sources(crashlab-unit-tests PRIVATE ${PROJECT_SOURCE_DIR}/plugins/workflows/contracts/decide.cpp)
 target_include_directories(crashlab-unit-tests PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(crashlab-unit-tests PRIVATE Catch2::Catch2 Crashlab::backend-kit
     $<TARGET_NAME_IF_EXISTS:crashlab-core>)

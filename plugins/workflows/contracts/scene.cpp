@@ -194,7 +194,7 @@ json::object Scene::launch(const std::string& command, const json::object* reque
     }
     auto directories = array_at(object_at(request != nullptr ? *request : contract_, "policy"), "writable_roots");
     directories.resize(std::min<std::size_t>(directories.size(), 1));
-    directories.emplace_back(root_directory);
+    directories.insert(directories.end(), {root_directory, "/"});
     return {{"argv", wrapped.at("argv")},
             {"env", env},
             {"files", object_at(wrapped, "files")},

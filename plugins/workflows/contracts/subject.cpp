@@ -135,6 +135,11 @@ std::string Subject::locate(const std::string& wanted) {
     }
     const auto real = fs::canonical(found);
     const auto directory = home_of(real).native();
+    if (const char* home = ::secure_getenv("HOME");
+        home != nullptr && !is_system(real) && is_within(fs::weakly_canonical(home), directory)) {
+        throw invalid("to show " + quote(real.native()) +
+                      " the box would show your home; give it a directory of its own");
+    }
     if (!is_system(real) && std::ranges::count(directories_, directory) == 0) {
         directories_.push_back(directory);
     }

@@ -39,7 +39,7 @@ std::vector<Launch::Cue> cues_of(const json::object& input) {
     return cues;
 }
 
-void attack(const json::object& input, Servers& servers, json::object& report) {
+void attack(const json::object& input, Servers& servers, const HostProcesses& processes, json::object& report) {
     const Watch watch(object_at(input, "assert"));
     report["before"] = watch.read();
     Launch launch(object_at(input, "attack"), cues_of(input));
@@ -47,6 +47,7 @@ void attack(const json::object& input, Servers& servers, json::object& report) {
     for (bool over = false; !over;) {
         over = launch.wait([&] { return !watch.effects().empty(); });
         std::this_thread::sleep_for(Milliseconds(integer_at(input, "settle_ms")));
+        processes.settle();
         servers.drain();
         report["after"] = watch.read();
         over = over || !array_at(object_at(report, "after"), "effects").empty();
@@ -76,8 +77,7 @@ json::object observe(const json::object& input) {
     };
     run("version");
     if (run("valid_probe") && run("refusal_probe") && input.contains("attack")) {
-        attack(input, servers, report);
-        processes.check_vital();
+        attack(input, servers, processes, report);
         run("control");
     }
     return report;

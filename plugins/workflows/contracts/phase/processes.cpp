@@ -28,7 +28,7 @@ bool others_are_waiting() {
 
 /// Twice in a row, as one look can miss a process that wakes another.
 void wait_for_quiet() {
-    const auto deadline = std::chrono::steady_clock::now() + 10s;
+    const auto deadline = std::chrono::steady_clock::now() + 5s;
     for (int looks = 0; looks < 2 && std::chrono::steady_clock::now() < deadline;) {
         std::this_thread::sleep_for(500us);
         looks = others_are_waiting() ? looks + 1 : 0;
@@ -62,10 +62,12 @@ HostProcesses::HostProcesses(const json::array& commands) : commands_(commands) 
         }
         wait_for_quiet();
     }
-    check_vital();
 }
 
-void HostProcesses::check_vital() const {
+void HostProcesses::settle() const {
+    if (!processes_.empty()) {
+        wait_for_quiet();
+    }
     for (const auto& command : commands_) {
         const auto name = text_at(command.as_object(), "vital");
         if (!name.empty() && !is_alive(json::serialize(command.at("pid")))) {

@@ -17,8 +17,9 @@ class HostProcesses {
   public:
     explicit HostProcesses(const json::array& commands);
 
-    /// Throws if one has died that the lab itself needs, which its `vital` names.
-    void check_vital() const;
+    /// Lets each finish what it was woken for, be that its death. Throws if one is gone that the lab itself needs,
+    /// which its `vital` names.
+    void settle() const;
 
   private:
     const json::array& commands_;
