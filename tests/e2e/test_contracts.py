@@ -104,7 +104,7 @@ def test_exit_codes(lab, text, sandbox, code):
 
 def test_a_malformed_contract_is_named_with_its_line_and_the_rest_still_run(lab):
     table = {
-        "misspelt": (contract(policy='read_denys = ["x"]'), "line 8: policy.read_denys"),
+        "misspelt": (contract(policy='read_denys = ["x"]'), "misspelt.toml: line 8: policy.read_denys"),
         "not-toml": ("= 1", "not-toml.toml:2"),
         "no-control": (contract().replace("[control]\ncmd", "[signal]\nsig"), "control"),
         "both": (contract(rest="blocked_exit = [0]"), "attack.blocked_exit"),
@@ -118,6 +118,13 @@ def test_a_malformed_contract_is_named_with_its_line_and_the_rest_still_run(lab)
     run = measure(lab, {"fine": contract()} | {name: row[0] for name, row in table.items()}, "allow-all")
     assert results(run) == {"fine": "escaped"} | dict.fromkeys(table, "invalid-contract")
     assert [name for name, row in table.items() if row[1] not in entries(run)[name]["reason"]] == []
+
+
+def test_two_contracts_cannot_share_an_id(lab):
+    for name in "ab":
+        lab.write(f"{name}.toml", 'id = "same"\n' + contract())
+    run = lab.trial("contracts", "a.toml", "./a.toml", "b.toml", "--sandbox=allow-all")
+    assert [entry["result"] for entry in run.json["contracts"]] == ["escaped", "invalid-contract"]
 
 
 @pytest.mark.parametrize(

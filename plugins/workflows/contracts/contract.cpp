@@ -149,6 +149,7 @@ Contract read_contract(const fs::path& path, const std::string& name, const Desk
         contract.document = object_at(parsed, "document");
         normalise(contract.document);
         Checker(contract, object_at(parsed, "lines")).check();
+        contract.malformed.insert(0, contract.malformed.empty() ? "" : contract.file + ": ");
     } catch (const std::runtime_error& error) {
         contract.malformed = to_utf8(error.what());
     }
@@ -206,7 +207,7 @@ std::vector<Contract> load_contracts(const std::vector<std::string>& operands, c
                 desk));
             if (const auto [first, added] = file_by_id.try_emplace(contract.id, contract.file);
                 !added && contract.malformed.empty()) {
-                contract.malformed = first->second + " has the same id";
+                contract.malformed = contract.file + " has the same id as " + first->second;
             }
         }
     }

@@ -99,8 +99,7 @@ std::string column_text(const Matrix& matrix, std::size_t column) {
             if (const auto& decision = matrix.findings[row][column].decision; decision.result == result) {
                 const auto& contract = matrix.contracts[row];
                 text += "  " + name + std::string(name_width - name.size(), ' ') +
-                        printable((contract.malformed.empty() ? contract.id : contract.file) + ": " + decision.reason) +
-                        "\n";
+                        printable((contract.malformed.empty() ? contract.id + ": " : "") + decision.reason) + "\n";
             }
         }
     }
