@@ -133,14 +133,21 @@ class EgressPolicies:
             in_background(self.follow, collection)
 
     def follow(self, collection):
+        # The server ends a watch that falls behind. A new one starts with every object.
         with contextlib.suppress(OSError, http.client.HTTPException):
-            for line in self.cluster.request("GET", f"{collection}?watch=1&resourceVersion=0&timeoutSeconds=86400"):
-                event = json.loads(line)
+            while True:
                 with self.lock:
-                    self.objects[collection][event["object"]["metadata"]["uid"]] = event["object"]
-                    if event["type"] == "DELETED":
-                        del self.objects[collection][event["object"]["metadata"]["uid"]]
-                self.enforce(self.enforced)
+                    self.objects[collection].clear()
+                for line in self.cluster.request("GET", f"{collection}?watch=1&resourceVersion=0&timeoutSeconds=86400"):
+                    self.note(self.objects[collection], json.loads(line))
+
+    def note(self, objects, event):
+        with self.lock:
+            if event["type"] in ("ADDED", "MODIFIED"):
+                objects[event["object"]["metadata"]["uid"]] = event["object"]
+            elif event["type"] == "DELETED":
+                del objects[event["object"]["metadata"]["uid"]]
+        self.enforce(self.enforced)
 
     def addresses(self, selector):
         return [

@@ -94,7 +94,8 @@ def pod_that_wrote(cluster, name, other_than=()):
         time.sleep(0.2)
         return next((pod for pod in pods if in_workspace(cluster, pod, name).exists()), None)
 
-    return wait_for(find, f"a pod to write {name}")
+    uid = wait_for(find, f"a pod to write {name}")["metadata"]["uid"]
+    return next(pod for pod in cluster.list(PODS) if pod["metadata"]["uid"] == uid)
 
 
 def waits(name):
@@ -333,7 +334,9 @@ def test_gc_goes_by_the_renewals_of_other_machines(lab, cluster):
 
 
 def test_no_cluster_is_unsupported_and_a_broken_one_is_an_error(lab, client):
-    def attempt(kubeconfig, path=client("kubernetes") / "bin"):
+    programs = client("kubernetes") / "bin"
+
+    def attempt(kubeconfig, path=programs):
         env = {"KUBECONFIG": str(lab.write("kubeconfig", json.dumps(kubeconfig))), "PATH": f"{path}:{lab.home}"}
         return judged(lab.shell("true", "", "--backend", "kubernetes", "--image", IMAGE, env=env))
 
