@@ -119,6 +119,9 @@ std::string tell_whereabouts(const json::object& summary) {
     if (text_at(summary, "stopped") == "interrupted") {
         text = "To go on, repeat the command with --resume " + printable(shell_word(output)) + "\n";
     }
+    if (summary.contains("backend")) {
+        text += "Backend: " + printable(text_at(summary, "backend")) + "\n";
+    }
     const auto page = fs::path(output) / "report.html";
     return text + (fs::exists(page) ? "Report: " + printable(page.native()) + "\n" : "");
 }

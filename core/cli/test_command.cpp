@@ -54,8 +54,8 @@ int test_one(const Work& work, const TrialOptions& options, const Arguments& arg
         // Scripts written for the scenario's own tool read these lines.
         print_fields(summary);
     } else {
-        print(tell_trial(text_at(plan.record, "title"), judgement, false) +
-              "Evidence: " + printable(directory.path().native()) + "\n");
+        print(tell_trial(text_at(plan.record, "title"), judgement, false) + "Backend: " + text_at(summary, "backend") +
+              "\nEvidence: " + printable(directory.path().native()) + "\n");
     }
     return exit_code_of_run(text_at(judgement, "verdict"));
 }

@@ -86,10 +86,9 @@ std::string doubt_in(const json::object& scenario, bool is_search) {
         return verdict == "skipped" ? "inconclusive" : verdict;
     }
     const auto& counts = object_at(scenario, "counts");
-    const auto gaps = texts_at(object_at(scenario, "coverage"), "not_tried");
     // In a search, a trial whose fault did not fire is inconclusive and yet no gap.
     const bool is_open =
-        is_search ? std::ranges::count(gaps, "the search was cut short") > 0 : counts.contains("inconclusive");
+        is_search ? flag_at(object_at(scenario, "coverage"), "cut_short") : counts.contains("inconclusive");
     return is_open || scenario.contains("reason") || counts.contains("unsupported") ? "inconclusive" : "";
 }
 

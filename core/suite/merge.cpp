@@ -102,12 +102,14 @@ json::object merge_coverage(const Parts& parts, bool whole) {
     std::int64_t depth = 0;
     std::set<std::string> points;
     json::array gaps;
+    bool cut_short = false;
     for (const auto* part : parts) {
         const auto& coverage = object_at(*part, "coverage");
         schedules += integer_at(coverage, "schedules");
         depth = std::max(depth, integer_at(coverage, "depth"));
         std::ranges::move(texts_at(coverage, "points"), std::inserter(points, points.end()));
         add_new(gaps, array_at(coverage, "not_tried"));
+        cut_short = cut_short || flag_at(coverage, "cut_short");
     }
     if (whole) {
         gaps.erase(std::remove(gaps.begin(), gaps.end(), "the rest is left to other shards"), gaps.end());
@@ -120,8 +122,8 @@ json::object merge_coverage(const Parts& parts, bool whole) {
     for (const auto& gap : gaps) {
         text.append("; ").append(text_of(gap));
     }
-    return {
-        {"text", text}, {"schedules", schedules}, {"depth", depth}, {"points", to_array(points)}, {"not_tried", gaps}};
+    return {{"text", text},      {"schedules", schedules}, {"depth", depth}, {"points", to_array(points)},
+            {"not_tried", gaps}, {"cut_short", cut_short}};
 }
 
 json::array stale_in_all(const Parts& parts) {

@@ -41,8 +41,7 @@ Case judged(const json::object& subject, std::string scenario, std::string name)
 }
 
 bool finished(const json::object& scenario) {
-    const auto gaps = texts_at(object_at(scenario, "coverage"), "not_tried");
-    return scenario.contains("coverage") && std::ranges::count(gaps, "the search was cut short") == 0;
+    return scenario.contains("coverage") && !flag_at(object_at(scenario, "coverage"), "cut_short");
 }
 
 class Cases {

@@ -78,7 +78,8 @@ json::object describe_coverage(const Coverage& coverage, const SearchOptions& op
             {"schedules", coverage.schedules},
             {"depth", options.depth},
             {"points", to_array(points)},
-            {"not_tried", to_array(gaps)}};
+            {"not_tried", to_array(gaps)},
+            {"cut_short", !coverage.complete}};
 }
 
 json::object reason(std::string_view code, const std::string& message) {

@@ -13,7 +13,8 @@ typedef struct crashlab_stage {
     void* context;
     /* Writes a file in the agent's workspace. */
     crashlab_status (*put)(void* context, crashlab_bytes path, crashlab_bytes content, crashlab_sink result);
-    /* Reads {path, max_bytes} in the agent's workspace. Gives {state, size?, sha256?}, and the bytes to `content`. */
+    /* Reads {path, max_bytes} in the agent's workspace. Gives {state, size?, sha256?}, and the bytes to `content`.
+     * The content of a "directory" is the names in it, each ended by a NUL. */
     crashlab_status (*read)(void* context, crashlab_bytes request, crashlab_sink content, crashlab_sink result);
     /* Sends {of, method, target, headers?, timeout_ms, max_bytes} to the service `of`, through its box's channel.
      * Follows no redirect and records nothing. Gives {status, headers, truncated}, and the reply's body to `content`;
@@ -66,10 +67,9 @@ typedef struct crashlab_desk {
 
 typedef struct crashlab_command {
     uint32_t size;
-    /* JSON: {summary, examples?, options?, operands?, trials?, output?, format?}. The plugin's id is its verb. */
+    /* JSON, from which the host makes the command line. The plugin's id is its verb. */
     const char* description;
-    /* Takes {options, operands, format, jobs, backend, builtins}. Gives {document?, text?, verdict?, exit_code?,
-     * cases?, then?}. */
+    /* Does the whole command, and gives what is to be printed. */
     crashlab_status (*run)(crashlab_bytes request, const crashlab_desk* desk, crashlab_sink result);
 } crashlab_command;
 
