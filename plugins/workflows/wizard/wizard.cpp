@@ -140,7 +140,7 @@ std::string what_next(const Choice& choice) {
 struct Wizard {
     static constexpr const char* description = R"({
         "summary": "Choose a scenario and run it; what a bare crashlab does on a terminal",
-        "examples": ["crashlab"], "trials": true, "format": "text"})";
+        "examples": ["crashlab wizard"], "trials": true, "format": "text"})";
 
     static json::object run(const json::object& request, const Desk& desk) {
         if (::isatty(STDIN_FILENO) != 1 || ::isatty(STDOUT_FILENO) != 1) {
