@@ -7,10 +7,7 @@
 // Where plugins and packs are looked for. The working directory never is, unless the user names it.
 namespace crashlab {
 
-inline constexpr const char* plugin_path_variable = "CRASHLAB_PLUGIN_PATH";
-
-/// Puts these in front of the variable's, where any later `crashlab` that this one turns into finds them too. Call
-/// it before any plugin is loaded.
+/// Puts these in front of those of CRASHLAB_PLUGIN_PATH. Call it before any thread starts.
 void add_plugin_directories(const std::vector<std::string>& directories);
 
 /// Those that the user named, each once and canonical.
