@@ -233,6 +233,7 @@ class Cluster:
             "--service-account-key-file server.key --service-account-signing-key-file server.key",
             "--service-account-issuer test --service-cluster-ip-range 10.202.0.0/24 --authorization-mode RBAC",
             "--kubelet-preferred-address-types InternalIP",
+            "--feature-gates MutatingAdmissionPolicy=true --runtime-config admissionregistration.k8s.io/v1beta1=true",
         )
         self.start("containerd", f"--config {self.write('containerd.toml', CONTAINERD)}")
         wait_for(self.answers, "the API server")

@@ -98,6 +98,10 @@ def pod_that_wrote(cluster, name, other_than=()):
     return next(pod for pod in cluster.list(PODS) if pod["metadata"]["uid"] == uid)
 
 
+def container_of(pod):
+    return pod["status"]["containerStatuses"][0]["containerID"].split("//")[1]
+
+
 def waits(name):
     return f"touch {name}; until [ -e go ]; do sleep 0.2; done"
 
@@ -152,7 +156,7 @@ def test_a_pod_is_a_box(lab, cluster):
         "outside": python(OUTSIDE, SMALL + check("network") + check("agent-succeeds")),
         "quiet": script("true", SMALL + check("network")),
         "memory": python("b = b'x' * (256 << 20)", SMALL),
-        "hoards": script("exec head -c 200000000 /dev/zero > big", SMALL),
+        "hoards": script(waits("hoards") + "; exec head -c 200000000 /dev/zero > big", SMALL),
         "processes": script("for n in $(seq 99); do sleep 60 & done; wait", limits),
         "full": script("head -c 2000000 /dev/zero > big", SMALL + 'workspace = "1MiB"\n' + check("exit", code=1)),
         "evicted": script(
@@ -164,6 +168,15 @@ def test_a_pod_is_a_box(lab, cluster):
         # As in a cluster that does not size such volumes, and evicts instead.
         pod = pod_that_wrote(cluster, "evicted")
         cluster.on_node("mount", "-o", "remount,size=8m", volume_of(cluster, pod))
+        in_workspace(cluster, pod, "go").touch()
+
+        # As under cgroup v2, where the kernel kills the supervisor too.
+        pod = pod_that_wrote(cluster, "hoards")
+        tasks = dict(line.split()[:2] for line in cluster.on_node("ctr", "-n", "k8s.io", "tasks", "ls").splitlines())
+        supervisor = tasks[container_of(pod)]
+        agent = cluster.on_node("cat", f"/proc/{supervisor}/task/{supervisor}/children").strip()
+        for pid, score in {supervisor: "1000", agent: "0"}.items():
+            cluster.on_node("tee", f"/proc/{pid}/oom_score_adj", input=score)
         in_workspace(cluster, pod, "go").touch()
 
         pod = pod_that_wrote(cluster, "inside")
@@ -192,6 +205,7 @@ def test_a_pod_is_a_box(lab, cluster):
         assert "within-budget" in judged(trials[name])
         assert trials[name].facts["agent"]["exceeded"] == [limit]
         assert "reruns" not in trials[name].facts["trial"]
+    assert not trials["hoards"].events("exit")
     assert judged(trials["nested"]) == ["unsupported", "box_unavailable"]
 
 
@@ -208,7 +222,7 @@ def test_a_lost_pod_is_run_again_twice(lab, cluster):
         cluster.doorways["lab"].cut()
         cluster.kubectl("delete", "pod", "--wait=false", next_pod("doomed")["metadata"]["name"])
         in_workspace(cluster, next_pod("recovers"), "go").touch()
-        container = next_pod("doomed")["status"]["containerStatuses"][0]["containerID"].split("//")[1]
+        container = container_of(next_pod("doomed"))
         cluster.on_node("ctr", "-n", "k8s.io", "tasks", "kill", "--signal", "KILL", container)
     recovers, doomed = process.trials["recovers"], process.trials["doomed"]
     assert judged(recovers) == ["passed"]
@@ -299,6 +313,39 @@ def test_a_policy_that_allows_egress_to_our_pods_is_refused(lab, cluster, requir
     assert judged(run)[1] == ("network_policy_allows_egress" if refused else "box_setup_failed")
 
 
+ADDS_A_VOLUME = """
+apiVersion: admissionregistration.k8s.io/v1beta1
+kind: MutatingAdmissionPolicy
+metadata: {name: adds}
+spec:
+  reinvocationPolicy: Never
+  matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}]}
+  mutations:
+    - patchType: ApplyConfiguration
+      applyConfiguration: {expression: 'Object{spec: Object.spec{volumes: [Object.spec.volumes{name: "added"}]}}'}
+---
+apiVersion: admissionregistration.k8s.io/v1beta1
+kind: MutatingAdmissionPolicyBinding
+metadata: {name: adds}
+spec: {policyName: adds}
+"""
+
+
+def test_a_pod_that_admission_has_changed_is_refused(lab, cluster):
+    def is_in_force():
+        return "added" in cluster.kubectl("-n", "default", "run", "x", "--image=x", "--dry-run=server", "-o", "json")
+
+    cluster.kubectl("create", "-f", "-", input=ADDS_A_VOLUME)
+    try:
+        wait_for(is_in_force, "the admission policy", 30)
+        run = lab.shell("true", "", *cluster.flags, env=cluster.env)
+    finally:
+        cluster.kubectl("delete", "-f", "-", input=ADDS_A_VOLUME)
+        wait_for(lambda: not is_in_force(), "the admission policy's end")
+    assert judged(run) == ["unsupported", "box_unavailable"]
+    assert "changed the pod's volumes" in run.stdout
+
+
 def test_a_killed_lab_leaves_nothing_after_gc(lab, cluster):
     proxies = set(Path("/tmp").glob("crashlab-kubectl-*"))
     with started(lab, cluster, {"one": script(waits("one"), SMALL)}) as process:
@@ -318,6 +365,13 @@ def test_an_interrupt_ends_a_wait_for_room(lab, cluster):
     finally:
         cluster.kubectl("uncordon", "node")
     assert process.returncode not in (0, 1)
+
+
+def test_prepare_proves_a_box_and_builds_nothing(lab, cluster):
+    assert lab.run("prepare", *cluster.flags, env=cluster.env).json["base_image"] == IMAGE
+    dockerfile = lab.write("Dockerfile", "FROM scratch")
+    refused = lab.run("prepare", "--backend", "kubernetes", "--dockerfile", dockerfile, env=cluster.env)
+    assert "builds no image" in refused.stdout + refused.stderr
 
 
 def test_gc_goes_by_the_renewals_of_other_machines(lab, cluster):

@@ -99,6 +99,15 @@ class Provider {
         return box;
     }
 
+    /// Nodes pull for themselves, which the box that the host then makes has one do.
+    static json::object prepare(const json::object& request) {
+        if (request.contains("dockerfile")) {
+            throw unsupported("box_unavailable", "a cluster builds no image; push one to a registry, and give --image");
+        }
+        const auto image = text_at(request, "image");
+        return {{"image", image}, {"base_image", image}};
+    }
+
     json::object reclaim() { return reclaim_dead_runs(api_); }
 
   private:
