@@ -89,6 +89,17 @@ void put_file(std::string_view path, std::string_view bytes, bool executable) {
     }
 }
 
+void put_copy(std::string_view path, const std::string& source, bool executable) {
+    constexpr std::size_t block_size = std::size_t{256} << 10U;
+    const Descriptor file(checked(::open(source.c_str(), O_RDONLY | O_CLOEXEC), "open", source));
+    auto block = read_all(file.get(), source, block_size);
+    put_file(path, block, executable);
+    while (block.size() > block_size) {
+        block = read_all(file.get(), source, block_size);
+        append_to_file(path, block, executable);
+    }
+}
+
 void put_link(std::string_view path, const std::string& target) {
     put_entry(path, [&](int directory, const char* name) { return ::symlinkat(target.c_str(), directory, name); });
 }

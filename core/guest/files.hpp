@@ -12,6 +12,7 @@ inline constexpr const char* staging_name = ".crashlab-put";
 
 /// These replace whatever is in the way, and a reader never sees a replaced file half written.
 void put_file(std::string_view path, std::string_view bytes, bool executable);
+void put_copy(std::string_view path, const std::string& source, bool executable);
 void put_link(std::string_view path, const std::string& target);
 void put_directory(std::string_view path);
 void append_to_file(std::string_view path, std::string_view bytes, bool executable);

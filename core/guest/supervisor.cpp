@@ -60,6 +60,8 @@ void put(const Frame& frame) {
         put_link(path, std::string(text_of(*target)));
     } else if (flag_at(frame.fields, "directory")) {
         put_directory(path);
+    } else if (frame.fields.contains("copy")) {
+        put_copy(path, text_at(frame.fields, "copy"), flag_at(frame.fields, "executable"));
     } else {
         (flag_at(frame.fields, "append") ? append_to_file : put_file)(path, frame.bytes,
                                                                       flag_at(frame.fields, "executable"));

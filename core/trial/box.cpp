@@ -52,6 +52,30 @@ json::object describe_trial(const Loop& loop, const Plan& plan) {
             {"boxes", 1 + services + (plan.driver ? 1 : 0)}};
 }
 
+std::string seed_path(const json::object& entry) {
+    return "/.crashlab/seed/" + text_at(entry, "path");
+}
+
+/// A backend that keeps `files` by content is given a large workspace that way, for the supervisor to copy.
+json::array seed_files(const Inputs& inputs, Backend& backend) {
+    constexpr std::int64_t least_bytes = 64 << 10U;
+    std::int64_t bytes = 0;
+    for (const auto& entry : inputs.workspace()) {
+        bytes += integer_at(entry.as_object(), "size");
+    }
+    json::array files;
+    if (bytes < least_bytes || backend.named().empty() || !flag_at(backend.connect(), "keeps_files")) {
+        return files;
+    }
+    for (const auto& item : inputs.workspace()) {
+        if (const auto& entry = item.as_object(); entry.contains("size")) {
+            files.push_back(
+                json::object{{"path", seed_path(entry)}, {"offset", entry.at("offset")}, {"size", entry.at("size")}});
+        }
+    }
+    return files;
+}
+
 } // namespace
 
 std::vector<std::string> find_weak_controls(const json::object& controls, const json::object& enforcement) {
@@ -94,6 +118,10 @@ Box::Box(Loop& loop, Backend& backend, const Plan& plan, const Launch& launch, c
                                {"mounts", launch.mounts}};
     if (const auto& image = launch.image.empty() ? plan.agent.image : launch.image; !image.empty()) {
         specification["image"] = image;
+    }
+    for (auto& seed : seed_files(inputs, backend)) {
+        specification["files"].as_array().push_back(std::move(seed));
+        seeded_ = true;
     }
     auto opened = backend.open(std::move(specification), inputs.descriptor());
     backend_ = opened.plugin;
@@ -151,7 +179,10 @@ void Box::put_entry(const json::object& entry) {
     auto fields = entry;
     fields.erase("offset");
     fields.erase("size");
-    const auto size = integer_at(entry, "size");
+    const auto size = seeded_ ? 0 : integer_at(entry, "size");
+    if (seeded_ && entry.contains("size")) {
+        fields["copy"] = seed_path(entry);
+    }
     for (std::int64_t sent = 0; sent == 0 || sent < size; sent += put_size) {
         channel_->post(Op::put, fields,
                        inputs_.read(integer_at(entry, "offset") + sent, std::min(put_size, size - sent)));

@@ -43,6 +43,8 @@ class Box {
     const Plan& plan_;
     const Inputs& inputs_;
     void* handle_ = nullptr;
+    /// True if the workspace's bytes are already in the box.
+    bool seeded_ = false;
     std::unique_ptr<Channel> channel_;
     json::object record_;
     json::object image_variables_;

@@ -131,6 +131,17 @@ def test_a_memory_kill_on_the_far_side_is_the_agents(lab, host):
     assert (run.verdict, "within-budget" in run.failed) == ("failed", True)
 
 
+def test_a_working_tree_is_sent_once_and_stays_writable(lab, host):
+    host.on_login(WIRETAP)
+    lab.write("data/large", "large-file " * 60000)
+    lab.write("check", "#!/bin/sh\necho >> data/large; wc -c < data/large; wc -c < empty", executable=True)
+    lab.write("empty", "")
+    for first in (True, False):
+        run = lab.run("run", *over(host), "--", "./check")
+        assert (run.code, run.stdout.split()) == (0, ["660001", "0"]), run.stderr
+        assert (b"large-file" in received(host)) == first
+
+
 def test_content_is_sent_once_and_secrets_never(lab, host):
     host.on_login(WIRETAP)
     files = {

@@ -123,7 +123,10 @@ class Ssh {
             names.push_back(route->host() + (route->lease().empty() ? "" : " (" + route->lease() + ")"));
             cores += route->cores();
         }
-        return {{"description", "namespaces on " + join(names, ", ")}, {"remote", true}, {"jobs", cores}};
+        return {{"description", "namespaces on " + join(names, ", ")},
+                {"remote", true},
+                {"jobs", cores},
+                {"keeps_files", true}};
     }
 
     std::unique_ptr<Box> open(json::object specification, int inputs) {
