@@ -110,6 +110,9 @@ json::object HostDesk::load(const json::object& request, void** handle) {
     if (const auto name = text_at(request, "any_host"); !name.empty() && !plan.refusal) {
         plan.hosts.emplace(any_host, plan.hosts.at(name + ".test"));
     }
+    if (request.contains("document") && !object_at(request, "document").contains("agent")) {
+        plan.options["no_agent"] = true;
+    }
     json::object description{{"id", plan.id}, {"title", plan.record.at("title")}, {"notes", to_array(plan.notes)}};
     *handle = std::make_unique<Loaded>(std::move(scenario), backend_named(text_at(request, "backend"))).release();
     return description;

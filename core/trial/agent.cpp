@@ -78,6 +78,10 @@ void Agent::start() {
     scene_.record("start", {{"start", ++scene_.starts}});
     process_.start(flag_at(scene_.plan.options, "merge_output"), scene_.plan.traps,
                    text_at(scene_.plan.options, "directory"));
+    if (scene_.while_agent_starts) {
+        // By then the request to start it has gone out.
+        scene_.loop.after(std::chrono::milliseconds(1), std::exchange(scene_.while_agent_starts, {}));
+    }
 }
 
 void Agent::start_driver_when_ready() {

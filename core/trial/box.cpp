@@ -49,7 +49,7 @@ json::object describe_trial(const Loop& loop, const Plan& plan) {
     const auto services =
         std::ranges::count_if(plan.fixtures, [](const auto& fixture) { return fixture.service.has_value(); });
     return {{"id", std::to_string(reinterpret_cast<std::uintptr_t>(&loop))},
-            {"boxes", 1 + services + (plan.driver ? 1 : 0)}};
+            {"boxes", (flag_at(plan.options, "no_agent") ? 0 : 1) + services + (plan.driver ? 1 : 0)}};
 }
 
 std::string seed_path(const json::object& entry) {

@@ -3,6 +3,8 @@
 #include <crashlab/abi/host.h>
 
 #include "core/base/interrupt.hpp"
+#include <atomic>
+
 #include "core/evidence/judge.hpp"
 #include "core/loader/provenance.hpp"
 
@@ -49,7 +51,7 @@ Ledger Runner::run(const Plan& plan, Crowding* crowding, Direction direction) {
 }
 
 std::optional<Ledger> Runner::attempt(const Plan& plan, Crowding* crowding, Direction direction, json::array& reruns) {
-    const Provenance provenance(plan.plugins, options_.backend.plugin().entry);
+    const auto plugins = [&] { return describe_plugins(plan.plugins, options_.backend.plugin().entry); };
     Ledger ledger;
     Redactor redactor(plan.points);
     auto scenario = plan.record;
@@ -67,6 +69,10 @@ std::optional<Ledger> Runner::attempt(const Plan& plan, Crowding* crowding, Dire
             scenario["inputs_sha256"] = cast().agent.inputs.sha256();
             Scene scene(plan, ledger, redactor);
             scene.direction = direction;
+            // Only the first call hashes anything.
+            if (static std::atomic_flag hashed; !hashed.test_and_set()) {
+                scene.while_agent_starts = plugins;
+            }
             if (crowding != nullptr) {
                 scene.crowding = crowding;
                 scene.loop.stop_with(crowding->withdrawal.get_token());
@@ -87,7 +93,7 @@ std::optional<Ledger> Runner::attempt(const Plan& plan, Crowding* crowding, Dire
     } catch (const std::exception& error) {
         trial["stopped"] = stopped("error", "harness_internal_error", error.what());
     }
-    trial["plugins"] = provenance.describe(options_.backend.plugin().entry);
+    trial["plugins"] = plugins();
     if (!reruns.empty()) {
         trial["reruns"] = reruns;
     }

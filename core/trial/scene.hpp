@@ -48,6 +48,8 @@ struct Scene {
     /// Null unless the lab chooses how many trials run at once.
     Crowding* crowding = nullptr;
     std::function<Usage()> measure_usage;
+    /// Work for a moment at which the lab would only be waiting.
+    std::function<void()> while_agent_starts;
     Direction direction;
 };
 
