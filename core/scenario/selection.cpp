@@ -61,6 +61,7 @@ bool holds_no_scenarios(const fs::path& directory) {
 
 std::vector<ScenarioFile> find_in(const fs::path& directory) {
     std::vector<ScenarioFile> files;
+    std::set<std::string> others;
     for (auto entry = fs::recursive_directory_iterator(directory); entry != fs::end(entry); ++entry) {
         if (entry->is_directory()) {
             if (holds_no_scenarios(entry->path())) {
@@ -74,7 +75,16 @@ std::vector<ScenarioFile> find_in(const fs::path& directory) {
         } else if (looks_like_scenario(entry->path())) {
             files.push_back({entry->path(), entry->path()});
         } else if (entry->path().extension() == ".toml") {
-            log_line(CRASHLAB_LOG_INFO, entry->path().string() + " is not a scenario, and is left out");
+            others.insert(entry->path());
+        }
+    }
+    constexpr std::size_t most_named = 5;
+    if (others.size() > most_named) {
+        log_line(CRASHLAB_LOG_INFO, std::to_string(others.size()) + " TOML files, such as " + *others.begin() +
+                                        ", are not scenarios, and are left out");
+    } else {
+        for (const auto& other : others) {
+            log_line(CRASHLAB_LOG_INFO, other + " is not a scenario, and is left out");
         }
     }
     if (files.empty()) {
