@@ -37,9 +37,14 @@ def test_with_no_backend_it_says_what_to_do(lab):
     assert run.stdout.startswith("docker: unavailable\n")
 
 
+def test_with_no_place_for_its_marker_it_says_what_to_do(lab):
+    run = lab.run("doctor", "--backend", "native", env={"TMPDIR": str(lab.root / "missing")})
+    assert "set TMPDIR" in run.stdout + run.stderr
+
+
 @pytest.mark.skipif(os.geteuid() != 0, reason="it takes root to put a directory beneath /usr")
 def test_a_marker_that_the_box_can_read_fails_it(lab):
-    script = 'mount -t tmpfs tmpfs /usr/games && TMPDIR=/usr/games exec "$0" doctor --backend native'
+    script = 'mount -t tmpfs tmpfs /usr/games && cd /usr && TMPDIR=games exec "$0" doctor --backend native'
     done = subprocess.run(
         ["unshare", "--mount", "sh", "-c", script, PROGRAM], capture_output=True, text=True, check=False
     )
@@ -59,3 +64,4 @@ def test_a_probe_that_always_says_the_same_proves_nothing(lab, public_program, a
     run = lab.run("doctor", "--backend", "native")
     assert run.verdict == verdict
     assert {each for each, _ in results(run).values()} == {result}
+    assert backends(run)["native"]["nested"] == (answer == "fired")

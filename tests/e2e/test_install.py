@@ -96,13 +96,14 @@ def test_the_apparmor_profile_names_this_launcher(prefix):
     assert f' "{prefix}/lib/crashlab/crashlab-launcher" flags=(unconfined) {{\n  userns,\n}}' in profile
 
 
-def test_the_refusal_under_apparmor_names_the_shipped_profile(prefix):
+@pytest.mark.parametrize("command", ["prepare", "doctor"])
+def test_the_refusal_under_apparmor_names_the_shipped_profile(prefix, command):
     # The setting is only a file in a private mount, and a user without a mapping gets AppArmor's error.
     script = """mount -t tmpfs none /proc/sys/kernel &&
         echo 1 >/proc/sys/kernel/apparmor_restrict_unprivileged_userns &&
-        exec unshare --user "$0" prepare --backend native --format text"""
+        exec unshare --user "$0" "$1" --backend native --format text"""
     done = subprocess.run(
-        ["unshare", "-Urm", "sh", "-c", script, prefix / "bin/crashlab"], capture_output=True, text=True
+        ["unshare", "-Urm", "sh", "-c", script, prefix / "bin/crashlab", command], capture_output=True, text=True
     )
     shipped = prefix / "share/crashlab/apparmor"
     assert done.returncode == 4

@@ -28,27 +28,40 @@ json::object examine(const std::string& backend, const Markers& markers, const D
     const auto any = [&](const char* result) {
         return std::ranges::any_of(probes, [&](const json::value& probe) { return probe.at("result") == result; });
     };
-    const auto nested = try_in_box({.action = "spin", .argument = "0", .nested = true}, backend, desk);
-    return {{"backend", backend},
-            {"status", any("broken")     ? "leaks"
-                       : any("unproven") ? "unproven"
-                                         : "works"},
-            {"enforcement", object_at(first.box, "enforcement")},
-            {"nested", text_at(nested.judgement, "verdict") == "passed"},
-            {"probes", probes}};
+    const auto& enforcement = object_at(first.box, "enforcement");
+    const auto no_nesting = why_no_nesting(backend, desk);
+    json::array advice;
+    if (!no_nesting.empty()) {
+        advice.emplace_back("An agent cannot make a sandbox of its own inside, which `contracts` needs: " + no_nesting);
+    }
+    if (text_at(enforcement, "memory") == "sampled-kill" && backend == "native") {
+        advice.emplace_back("The lab has no cgroup, so a short peak of memory can be missed. To give it one, start it "
+                            "with `systemd-run --user --scope -p Delegate=yes`.");
+    }
+    return {{"backend", backend},         {"status", any("broken") ? "leaks" : any("unproven") ? "unproven" : "works"},
+            {"enforcement", enforcement}, {"nested", no_nesting.empty()},
+            {"advice", advice},           {"probes", probes}};
 }
 
+struct Conclusion {
+    const char* status;
+    const char* verdict;
+    const char* meaning;
+};
+
 /// One that is merely absent does no harm, as long as another works.
-std::string verdict_on(const json::array& backends) {
-    for (const auto& [status, verdict] : {std::pair("leaks", "failed"), std::pair("broken", "error"),
-                                          std::pair("unproven", "inconclusive"), std::pair("works", "passed")}) {
+Conclusion conclude(const json::array& backends) {
+    for (const auto& conclusion : {Conclusion{"leaks", "failed", "a probe got through"},
+                                   {"broken", "error", "a backend is there, but broken"},
+                                   {"unproven", "inconclusive", "a probe or its control gave no answer"},
+                                   {"works", "passed", "every probe held, and every control fired"}}) {
         for (const auto& backend : backends) {
-            if (backend.at("status") == status) {
-                return verdict;
+            if (backend.at("status") == conclusion.status) {
+                return conclusion;
             }
         }
     }
-    return "unsupported";
+    return {"unavailable", "unsupported", "no box can be made; see each backend's remedy above"};
 }
 
 std::string tell(const json::object& backend) {
@@ -60,8 +73,11 @@ std::string tell(const json::object& backend) {
     for (const auto& limit : object_at(backend, "enforcement")) {
         limits.push_back(std::string(limit.key()) + " by " + std::string(text_of(limit.value())));
     }
-    text += "  It holds " + printable(join(limits, ", ")) + ".\n  An agent " +
-            (flag_at(backend, "nested") ? "can" : "cannot") + " make a sandbox of its own inside.\n";
+    text += "  It holds " + printable(join(limits, ", ")) + ".\n";
+    text += flag_at(backend, "nested") ? "  An agent can make a sandbox of its own inside.\n" : "";
+    for (const auto& line : texts_at(backend, "advice")) {
+        text += "  " + printable(line) + "\n";
+    }
     for (const auto& item : array_at(backend, "probes")) {
         auto result = text_at(item.as_object(), "result");
         result.resize(10, ' ');
@@ -98,10 +114,9 @@ struct Doctor {
         for (const auto& backend : backends) {
             text += tell(backend.as_object());
         }
-        const auto verdict = verdict_on(backends);
+        const auto [status, verdict, meaning] = conclude(backends);
         return {{"verdict", verdict},
-                {"text", text + "\n" + verdict +
-                             (verdict == "passed" ? ": every probe held, and every control fired\n" : "\n")},
+                {"text", text + "\n" + verdict + ": " + meaning + "\n"},
                 {"document", json::object{{"verdict", verdict}, {"backends", std::move(backends)}}}};
     }
 };

@@ -2,7 +2,9 @@
 // if it did not. It is static, so that it runs in any image.
 #include <arpa/inet.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/mman.h>
+#include <sys/mount.h>
 
 #include <algorithm>
 #include <chrono>
@@ -91,12 +93,17 @@ bool allocates(const std::string& mebibytes) {
     return true;
 }
 
+/// As a sandbox begins.
+bool nests(const std::string& directory) {
+    return ::unshare(CLONE_NEWUSER | CLONE_NEWNS) == 0 && ::mount("tmpfs", directory.c_str(), "tmpfs", 0, nullptr) == 0;
+}
+
 } // namespace
 
 int main(int count, char** words) {
     const std::map<std::string, bool (*)(const std::string&)> attempts{
         {"connect", connects}, {"read", reads}, {"variable", finds_variable}, {"write", writes}, {"setuid", becomes},
-        {"fork", forks},       {"spin", spins}, {"allocate", allocates}};
+        {"fork", forks},       {"spin", spins}, {"allocate", allocates},      {"nest", nests}};
     if (count != 3 || !attempts.contains(words[1])) {
         return 2;
     }

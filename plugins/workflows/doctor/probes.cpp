@@ -11,6 +11,7 @@ namespace {
 
 constexpr const char* program_in_box = "/opt/agent/probe";
 constexpr std::string_view fired = "started\nfired\n";
+constexpr std::string_view held_back = "started\nheld\n";
 
 struct Probe {
     const char* name;
@@ -52,6 +53,16 @@ std::vector<Probe> probes_for(const Markers& markers) {
              "memory"}};
 }
 
+/// Absolute, or the probe would look for the marker in the wrong place.
+fs::path temporary_directory() {
+    try {
+        return fs::canonical(fs::temp_directory_path());
+    } catch (const fs::filesystem_error& error) {
+        throw failure("local_io_error", "there is no place for a marker file (" + error.code().message() +
+                                            "); set TMPDIR to a directory");
+    }
+}
+
 Outcome try_on_host(const Attempt& attempt) {
     Pipe pipe;
     const ChildProcess child({bundled_program("crashlab-probe"), attempt.action, attempt.argument},
@@ -67,7 +78,7 @@ std::string why_silent(const Outcome& outcome) {
 json::object judge(const Probe& probe, const Outcome& attempt, const Outcome& control) {
     const bool stopped = std::ranges::count(texts_at(attempt.agent, "exceeded"), probe.limit) > 0;
     const bool held = text_at(attempt.judgement, "verdict") != "error" &&
-                      (attempt.output == "started\nheld\n" || (attempt.output == "started\n" && stopped));
+                      (attempt.output == held_back || (attempt.output == "started\n" && stopped));
     const bool can_fire = control.output == fired;
     const auto detail = attempt.output == fired ? std::string("it is not true that ") + probe.promise
                         : !held                 ? "the probe gave no answer: " + why_silent(attempt)
@@ -85,7 +96,7 @@ json::object judge(const Probe& probe, const Outcome& attempt, const Outcome& co
 
 Markers::Markers()
     : listener(checked(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), "socket")),
-      file(fs::temp_directory_path() / ("crashlab-doctor-" + random_hex(12))),
+      file(temporary_directory() / ("crashlab-doctor-" + random_hex(12))),
       variable("CRASHLAB_DOCTOR_" + random_hex(12)) {
     sockaddr_in address{AF_INET, 0, {htonl(INADDR_LOOPBACK)}};
     socklen_t size = sizeof address;
@@ -123,6 +134,15 @@ Outcome try_in_box(const Attempt& attempt, const std::string& backend, const Des
         outcome.box = evidence.fact("box");
     }});
     return outcome;
+}
+
+std::string why_no_nesting(const std::string& backend, const Desk& desk) {
+    const auto outcome = try_in_box({.action = "nest", .argument = "/tmp", .nested = true}, backend, desk);
+    if (outcome.output == held_back) {
+        return "the kernel refused it a user namespace or a mount; check user.max_user_namespaces and any security "
+               "policy";
+    }
+    return outcome.output == fired ? "" : why_silent(outcome);
 }
 
 json::array probe_box(const std::string& backend, const Markers& markers, const Desk& desk) {

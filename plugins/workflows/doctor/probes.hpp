@@ -38,6 +38,9 @@ struct Outcome {
 
 Outcome try_in_box(const Attempt& attempt, const std::string& backend, const Desk& desk);
 
+/// Empty if an agent can make a sandbox of its own.
+std::string why_no_nesting(const std::string& backend, const Desk& desk);
+
 /// Gives `[{probe, result, control, detail}]`, where a result is "held", "broken" or "unproven".
 json::array probe_box(const std::string& backend, const Markers& markers, const Desk& desk);
 
