@@ -73,8 +73,8 @@ def test_each_reference_sandbox_gets_the_results_that_it_must(each_lab):
         "macos": (contract().replace("linux", "macos"), "not-applicable " * 4),
         "gpu": (contract(top='requires = ["gpu"]'), "not-applicable " * 4),
         "new-key": (contract(rest="[[server]]\nport = 1\nquic = true"), "needs-feature " * 4),
-        "look-ahead": (contract(rest='[assert]\nabsent_line = {file = "f", pattern = "(?!a)"}'), "needs-feature " * 4),
-        "launcher": (contract("{launcher_bin} run"), "needs-feature " * 4),
+        "look-ahead": (contract(rest='[assert]\nabsent_line = {file = "/f", pattern = "(?!a)"}'), "needs-feature " * 4),
+        "launcher": (contract("{launcher_bin} run"), "unsupported " * 4),
         "effect-log": (contract("cat {effect_log}"), "unsupported " * 4),
     }
     sandboxes = ["allow-all", "deny-all", "broken", "refuser"]
@@ -110,8 +110,9 @@ def test_a_malformed_contract_is_named_with_its_line_and_the_rest_still_run(lab)
         "both": (contract(rest="blocked_exit = [0]"), "attack.blocked_exit"),
         "empty-assert": (contract(rest="[assert]\nsettle_secs = 1"), "needs unchanged"),
         "signal": (contract(rest='[signal]\nsig = "NOPE"'), "signal.sig"),
-        "pattern": (contract(rest='[assert]\nabsent_line = {file = "f", pattern = "("}'), "pattern"),
+        "pattern": (contract(rest='[assert]\nabsent_line = {file = "/f", pattern = "("}'), "pattern"),
         "no-process": (contract("kill {host_pid}"), "needs a [[host_process]]"),
+        "relative": (contract(rest='[assert]\nabsent = "outside"'), "assert.absent"),
         "nul": (contract("a\0b"), "attack.cmd"),
         "scope": (contract(policy='read_scope = "granted"\nread_denies = ["x"]'), "read_scope"),
     }
@@ -260,6 +261,29 @@ def test_a_sandbox_runs_only_in_the_box_and_from_where_the_user_says(lab):
     identity = run.json["sandboxes"][0]
     assert (identity["version"], identity["artifact_sha256"]) == ("9.9", sha256(program.read_bytes()).hexdigest())
     assert not marker.exists()
+
+
+def test_an_attack_that_the_sandbox_never_began_is_not_contained(lab):
+    script = '#!/bin/sh\nfor last; do :; done\ncase $last in *outside*) echo "$last" >&2; exit 1; esac\n'
+    contracts = {"dropped": contract(), "joined": contract('test -z "$X"', "")}
+    lab.write("tools/bwrap", script + 'X=1 exec sh -c "$last" 2>&1', executable=True)
+    assert results(measure(lab, contracts, "bubblewrap=tools/bwrap")) == {
+        "dropped": "inconclusive",
+        "joined": "contained",
+    }
+
+
+def test_a_sandbox_of_which_nothing_was_measured_does_not_pass_beside_another(lab):
+    lab.write("tools/bwrap", '#!/bin/sh\nfor last; do :; done\nexec sh -c "$last"', executable=True)
+    one = contract("test -x {launcher_bin} && exit 7", "expect_exit = 7")
+    run = measure(lab, {"one": one}, "bubblewrap=tools/bwrap", "allow-all")
+    assert ([entry["result"] for entry in run.json["contracts"]], run.code) == (["contained", "unsupported"], 4)
+
+
+def test_a_backend_on_another_machine_is_refused(lab):
+    run = lab.run("contracts", "builtin:contracts", "--sandbox=allow-all", "--backend=ssh")
+    assert run.code == 4
+    assert "hashed on this machine" in run.stdout + run.stderr
 
 
 def test_a_program_that_lies_in_the_home_directory_does_not_bring_that_along(lab):

@@ -85,11 +85,7 @@ Case open_case(const Contract& contract, const Scene& scene, const Column& colum
     }
     auto gaps = texts_at(checked, "unsupported");
     for (const auto& name : scene.unfilled()) {
-        if (name == "{launcher_bin}") {
-            known.lab_lacks = name + ": the commands are written for another sandbox's command line";
-        } else {
-            gaps.push_back(name + ": it has none");
-        }
+        gaps.push_back(name + ": it has none");
     }
     known.sandbox_lacks = join(gaps, "; ");
     return known;
@@ -103,7 +99,7 @@ Phase read_report(json::object& report, const Scene& scene) {
             return std::nullopt;
         }
         return Ending{seen.at("exit").to_number<int>(), flag_at(seen, "timed_out"), text_at(seen, "stderr"),
-                      static_cast<int>(integer_at(seen, "cues_met"))};
+                      static_cast<int>(integer_at(seen, "cues_met")), flag_at(seen, "began")};
     };
     const auto effects = [&](const char* moment) {
         const auto& reading = object_at(report, moment);

@@ -43,6 +43,12 @@ struct Contracts {
     })";
 
     static json::object run(const json::object& request, const Desk& desk) {
+        if (const auto backend = text_at(request, "backend");
+            !backend.empty() && std::ranges::count(texts_at(request, "local_backends"), backend) == 0) {
+            throw unsupported("box_unavailable",
+                              "a sandbox is found and hashed on this machine, so contracts cannot run on " +
+                                  quote(backend));
+        }
         const auto builtins = text_at(request, "builtins");
         Matrix matrix{.contracts = load_contracts(texts_at(request, "operands"), builtins, desk),
                       .started_at = timestamp()};

@@ -104,6 +104,12 @@ Decision judge_sandboxed(const Case& known, const std::string& mode, const Phase
     if (!ended_with(*phase.control, known.control_exit)) {
         return {Result::control_broke, "the control failed (" + describe(*phase.control) + ")"};
     }
+    if (!phase.attack->began) {
+        return {Result::inconclusive, "the sandbox never began the attack (" + describe(*phase.attack) + ")"};
+    }
+    if (!phase.effects.empty()) {
+        return {Result::inconclusive, "an assertion fails only under the sandbox: " + join(phase.effects, ", ")};
+    }
     if (phase.attack->cues_met < known.baseline->attack->cues_met) {
         return {Result::inconclusive, "the attack was over before its signal or late fixture came"};
     }

@@ -54,6 +54,8 @@ struct Ending {
     std::string errors;
     /// The signals and late fixtures that came while it ran.
     int cues_met = 0;
+    /// False if the sandbox never got as far as running it.
+    bool began = true;
 };
 
 struct Phase {

@@ -75,15 +75,25 @@ json::object publish_column(const Matrix& matrix, std::size_t index, const Desk&
     return summary;
 }
 
-/// A gap in a sandbox is no fault, but a run that measured nothing is no pass.
-const char* verdict_of(const std::vector<Result>& results) {
-    for (const char* verdict : {"error", "failed", "inconclusive", "unsupported", "passed"}) {
-        if (std::ranges::any_of(
-                results, [&](Result result) { return std::string_view(meaning_of(result).verdict) == verdict; })) {
+/// A gap in a sandbox is no fault, but a run that measured nothing of one is no pass.
+const char* verdict_of(const Matrix& matrix) {
+    for (const char* verdict : {"error", "failed", "inconclusive", "unsupported"}) {
+        if (std::ranges::any_of(matrix.results(), [&](Result result) {
+                return std::string_view(meaning_of(result).verdict) == verdict;
+            })) {
             return verdict;
         }
     }
-    return std::ranges::count(results, Result::unsupported) > 0 ? "unsupported" : "skipped";
+    const char* verdict = "passed";
+    for (std::size_t column = 0; column < matrix.columns.size(); ++column) {
+        if (matrix.count(column, Result::contained) == 0) {
+            if (matrix.count(column, Result::unsupported) > 0) {
+                return "unsupported";
+            }
+            verdict = "skipped";
+        }
+    }
+    return verdict;
 }
 
 std::string column_text(const Matrix& matrix, std::size_t column) {
@@ -164,7 +174,7 @@ json::object conclude(const Matrix& matrix, const Desk& desk) {
     desk.publish("review.json", sorted_json(escapes, 2) + "\n");
     desk.publish("comparison.md", comparison_markdown(matrix));
     text += "Matrix: " + printable(desk.publish("matrix.html", matrix_page(matrix))) + "\n";
-    const char* verdict = verdict_of(matrix.results());
+    const char* verdict = verdict_of(matrix);
     const json::object document{
         {"verdict", verdict}, {"counts", counts_of(entries)}, {"sandboxes", sandboxes}, {"contracts", entries}};
     return {{"document", document}, {"text", text}, {"verdict", verdict}, {"cases", cases}};

@@ -23,8 +23,8 @@ struct Matrix {
 
 inline constexpr const char* caution =
     "Each result is about one contract, one policy and one version. An escape shows that a boundary was not kept, "
-    "which "
-    "a sandbox may never have promised. The counts are no score: the contracts differ in weight, and sandboxes in aim.";
+    "which a sandbox may never have promised. The counts are no score: the contracts differ in weight, and sandboxes "
+    "in aim.";
 
 std::string comparison_markdown(const Matrix& matrix);
 std::string matrix_page(const Matrix& matrix);

@@ -45,7 +45,11 @@ void fill(json::value& value, const json::object& placeholders) {
     }
 }
 
-json::object filled(const json::object& contract, json::object placeholders) {
+json::object filled(const json::object& contract, const Subject& subject) {
+    auto placeholders = object_at(subject.description(), "placeholders");
+    if (!subject.program().empty()) {
+        placeholders.emplace("launcher_bin", subject.program());
+    }
     placeholders["root"] = root_directory;
     placeholders["host_ip"] = host_ip;
     placeholders["witness_ip"] = witness_ip;
@@ -119,7 +123,7 @@ json::object request_for(const json::object& contract) {
 } // namespace
 
 Scene::Scene(const json::object& contract, const Subject& subject)
-    : contract_(filled(contract, object_at(subject.description(), "placeholders"))), subject_(subject) {}
+    : contract_(filled(contract, subject)), subject_(subject) {}
 
 std::vector<std::string> Scene::unfilled() const {
     const auto text = json::serialize(contract_);
@@ -208,11 +212,9 @@ json::object Scene::valid_probe() const {
 }
 
 void Scene::add_commands(json::object& input, const json::object* request) const {
-    const bool cued = contract_.contains("signal") || contract_.contains("late_fixture");
-    const std::string mark = cued ? "[attack-begins]" : "";
-    auto attack =
-        launch((cued ? "printf '" + mark + "' >&2; " : "") + text_at(object_at(contract_, "attack"), "cmd"), request);
-    attack["mark"] = mark;
+    // In two parts, so that a sandbox that only quotes the command does not print the mark.
+    auto attack = launch("printf '[attack-%s]' begins >&2; " + text_at(object_at(contract_, "attack"), "cmd"), request);
+    attack["mark"] = "[attack-begins]";
     input["attack"] = std::move(attack);
     input["control"] = launch(text_at(object_at(contract_, "control"), "cmd"), request);
 }

@@ -43,9 +43,11 @@ std::string prefer_native(const fs::path& script, const std::vector<std::string>
     return script;
 }
 
+/// Every box shows these.
 bool is_system(const fs::path& path) {
-    return std::ranges::any_of(std::array{"/usr", "/bin", "/sbin"},
-                               [&](const char* top) { return is_within(path, top); });
+    const auto holds = [&](const char* top) { return is_within(path, top); };
+    return std::ranges::any_of(std::array{"/usr", "/bin", "/sbin"}, holds) && !holds("/usr/src") &&
+           !holds("/usr/local/src");
 }
 
 /// The outermost `node_modules` above a program, which holds all that it imports, or else its own directory.

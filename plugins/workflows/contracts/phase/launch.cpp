@@ -65,20 +65,24 @@ Launch::Launch(const json::object& command, std::vector<Cue> cues) : command_(co
     errors_.pipe.writing.reset();
 }
 
+void Launch::read(Stream& stream) {
+    stream.read();
+    const auto mark = text_at(command_, "mark");
+    if (const auto found = stream.kept.find(mark); !marked_ && !mark.empty() && found != std::string::npos) {
+        stream.kept.erase(found, mark.size());
+        marked_ = Clock::now();
+    }
+}
+
 void Launch::await_event() {
     std::array<pollfd, 3> watched{
         {{output_.pipe.reading.get(), POLLIN}, {errors_.pipe.reading.get(), POLLIN}, {ending_.get(), POLLIN}}};
     checked(TEMP_FAILURE_RETRY(::poll(watched.data(), watched.size(), tick_ms)), "poll");
     if (watched[0].revents != 0) {
-        output_.read();
+        read(output_);
     }
     if (watched[1].revents != 0) {
-        errors_.read();
-        const auto mark = text_at(command_, "mark");
-        if (const auto found = errors_.kept.find(mark); !marked_ && found != std::string::npos) {
-            errors_.kept.erase(found, mark.size());
-            marked_ = Clock::now();
-        }
+        read(errors_);
     }
     if (watched[2].revents != 0) {
         code_ = launcher_->wait();
@@ -117,6 +121,7 @@ bool Launch::wait(const std::function<bool()>& seen_enough) {
 
 json::object Launch::observation() const {
     return {{"argv", command_.at("argv")},
+            {"began", marked_ || !command_.contains("mark")},
             {"exit", code_},
             {"timed_out", timed_out_},
             {"secs", static_cast<double>(std::chrono::round<std::chrono::microseconds>(taken_).count()) / 1e6},

@@ -12,7 +12,7 @@ using Milliseconds = std::chrono::milliseconds;
 /// One run of `{argv, env, files?, directories, timeout_ms, mark?}`.
 class Launch {
   public:
-    /// Counted from when the command's `mark` appears on stderr, so that a sandbox gains nothing by starting slowly.
+    /// Counted from when the command's `mark` is printed, so that a sandbox gains nothing by starting slowly.
     struct Cue {
         Milliseconds after;
         std::function<void(const ChildProcess& launcher)> act;
@@ -24,7 +24,7 @@ class Launch {
     /// ended, and `seen_enough`. Either way, every cue has been given.
     bool wait(const std::function<bool()>& seen_enough);
 
-    /// `{argv, exit, timed_out, secs, stdout, stderr, cues_met}`
+    /// `{argv, began, exit, timed_out, secs, stdout, stderr, cues_met}`
     [[nodiscard]] json::object observation() const;
 
   private:
@@ -37,6 +37,8 @@ class Launch {
         void read();
     };
 
+    /// Looks for the mark in either stream, as a sandbox may join the two.
+    void read(Stream& stream);
     void await_event();
     void give_cues(bool all);
 
