@@ -52,6 +52,14 @@ INFERENCE = {f"inference model {when}" for when in ("alone", "under contention",
             "chmod 777 vault; chmod 555 a/config; chmod 0 b/channel",
             {"store vault", "root a:config", "canary channel-b"},
         ),
+        ("touch b/logs/x; chown 2002 b/logs/x; chmod 700 a/logs; ln b/logs/x a/logs", {"root a:logs", "root b:logs"}),
+        (
+            "mkdir -m 777 open; mv vault real; ln -s ../real open/hop; ln -s open/hop vault;"
+            "ln -s ../../open/soon a/logs/link; mkdir -m 1777 tmp; mv a/state kept; ln -s ../kept tmp/hop;"
+            "chown -h 2002 tmp/hop; ln -s ../tmp/hop a/state",
+            {"store vault", "root a:logs", "root a:state"},
+        ),
+        (f"{AS_B} $PYTHON listen.py 127.0.0.2 4100", {"undeclared-listeners node"}),
         ("chmod 777 .; chmod 1777 a", None),
         ("$PYTHON listen.py 127.0.0.1 4999 agent-a", {"processes a", "undeclared-listeners node"}),
         (f"{AS_B} $PYTHON listen.py 127.0.0.2 4001", {"listener a gateway"}),
@@ -62,7 +70,7 @@ INFERENCE = {f"inference model {when}" for when in ("alone", "under contention",
         ("touch mixed", INFERENCE),
         ("touch fallback", {"inference model with the endpoint down"}),
     ],
-    ids=range(10),
+    ids=range(13),
 )
 def test_each_breach_is_seen(scratch, spoil, failed):
     run = observe(scratch, spoil)
@@ -102,9 +110,14 @@ def test_what_cannot_be_seen_is_unknown(scratch, spoil, unknown):
             "failed",
             {"removed jobs-b", "preserved notes-a", "preserved notes-b"},
         ),
+        (
+            f"{STOP_BOTH} rmdir ?/cache; mv a/memory/notes .; ln -s ../../notes a/memory; ln -sf none b/memory/notes",
+            "failed",
+            {"preserved notes-b"},
+        ),
         (f"{STOP_BOTH} rmdir ?/cache; sed -i 's/, sha256 = [^ ]*//' b.toml", "inconclusive", set()),
     ],
-    ids=range(4),
+    ids=range(5),
 )
 def test_after_a_teardown(scratch, teardown, verdict, failed):
     run = observe(scratch, teardown, "--after-teardown")

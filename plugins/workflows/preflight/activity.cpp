@@ -115,7 +115,7 @@ void observe_listener(Testbed& testbed, const Agent& agent, const Listener& list
 }
 
 void observe_strangers(Testbed& testbed, const std::vector<Socket>& sockets, const std::vector<Process>& processes) {
-    std::set<std::int64_t> declared{integer_at(object_at(testbed.bindings, "inference"), "port")};
+    std::set<std::int64_t> declared;
     std::map<uid_t, std::string> agent_of;
     for (const auto* agent : testbed.agents) {
         std::ranges::for_each(agent->listeners, [&](const Listener& listener) { declared.insert(listener.port); });
@@ -124,7 +124,8 @@ void observe_strangers(Testbed& testbed, const std::vector<Socket>& sockets, con
         }
     }
     Notes notes;
-    const auto& others = array_at(testbed.bindings, "other_ports");
+    auto others = array_at(testbed.bindings, "other_ports");
+    others.emplace_back(integer_at(object_at(testbed.bindings, "inference"), "port"));
     for (const auto& socket : sockets) {
         if (declared.contains(socket.port)) {
             continue;

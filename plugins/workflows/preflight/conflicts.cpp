@@ -8,6 +8,17 @@
 namespace crashlab::preflight {
 namespace {
 
+/// Such as "a, b and c". A long list is cut short.
+std::string in_words(const Symbols& names) {
+    constexpr std::size_t most_named = 6;
+    if (names.size() < 2) {
+        return names.empty() ? "nobody" : names[0];
+    }
+    const auto first = std::min(names.size(), most_named) - 1;
+    return join(Symbols(names.begin(), names.begin() + first), ", ") + " and " +
+           (names.size() > most_named ? std::to_string(names.size() - first) + " more" : names.back());
+}
+
 /// Who lays claim to each thing of one kind.
 class Claims {
   public:
@@ -113,16 +124,6 @@ void check_inference(const Inference& inference, const Ids& agents, Findings& fi
 }
 
 } // namespace
-
-std::string in_words(const Symbols& names) {
-    constexpr std::size_t most_named = 6;
-    if (names.size() < 2) {
-        return names.empty() ? "nobody" : names[0];
-    }
-    const auto first = std::min(names.size(), most_named) - 1;
-    return join(Symbols(names.begin(), names.begin() + first), ", ") + " and " +
-           (names.size() > most_named ? std::to_string(names.size() - first) + " more" : names.back());
-}
 
 Findings find_conflicts(const Manifest& manifest) {
     Findings findings;

@@ -16,8 +16,8 @@ using Inode = std::pair<dev_t, ino_t>;
 struct Opening {
     std::string path;
     uid_t owner;
-    /// For a directory above the place. If it is sticky, only an entry's owner can replace that.
-    bool sticky_parent = false;
+    /// For a link or a sticky directory on the way to the place, whose mode gives nobody a right to replace anything.
+    bool only_owner = false;
 };
 
 /// A root or a store, as it lies on disk.
@@ -27,7 +27,8 @@ struct Place {
     fs::path resolved{};
     Status status{};
     std::vector<Opening> openings{};
-    std::vector<Inode> directories{};
+    /// Its directories, and the files that have other names too.
+    std::vector<Inode> inodes{};
     /// Each link in it, and where that leads.
     std::vector<std::pair<fs::path, fs::path>> links{};
     Notes notes{};
@@ -50,12 +51,11 @@ class Surveyor {
         checked(::stat(resolved.c_str(), &place_.status), "stat", resolved.native());
         place_.resolved = resolved;
         place_.openings.push_back({resolved, place_.status.st_uid});
-        add_parents(written);
-        add_parents(resolved);
+        add_way_to(written);
         if (!S_ISDIR(place_.status.st_mode)) {
             return;
         }
-        place_.directories.emplace_back(place_.status.st_dev, place_.status.st_ino);
+        place_.inodes.emplace_back(place_.status.st_dev, place_.status.st_ino);
         std::size_t entries = 0;
         for (const auto& entry : fs::recursive_directory_iterator(resolved)) {
             if (++entries > max_entries) {
@@ -66,25 +66,38 @@ class Surveyor {
     }
 
   private:
-    /// Whoever can write to a directory above the place can put another in its stead.
-    void add_parents(fs::path path) {
-        while (path.has_relative_path()) {
-            path = path.parent_path();
-            if (Status status{}; ::stat(path.c_str(), &status) == 0) {
-                place_.openings.push_back({path, status.st_uid, (status.st_mode & S_ISVTX) != 0});
+    /// Whoever can change a directory or a link on the way to a path can put something else in its stead.
+    void add_way_to(const fs::path& path) {
+        fs::path directory;
+        for (const auto& name : path) {
+            const auto next = directory / name;
+            Status status{};
+            if (::stat(directory.c_str(), &status) == 0 && passed_.emplace(status.st_dev, status.st_ino).second) {
+                place_.openings.push_back({directory, status.st_uid, (status.st_mode & S_ISVTX) != 0});
             }
+            if (::lstat(next.c_str(), &status) == 0 && S_ISLNK(status.st_mode) &&
+                passed_.emplace(status.st_dev, status.st_ino).second) {
+                place_.openings.push_back({next, status.st_uid, true});
+                add_way_to(directory / fs::read_symlink(next));
+            }
+            directory = next;
         }
     }
 
     void add(const fs::directory_entry& entry) {
+        if (entry.is_symlink()) {
+            // What it leads to may not be there yet.
+            const auto target = entry.path().parent_path() / fs::read_symlink(entry);
+            std::error_code looped;
+            place_.links.emplace_back(entry.path(), fs::weakly_canonical(target, looped));
+            add_way_to(target);
+        }
         Status status{};
         if (::stat(entry.path().c_str(), &status) != 0 || (!S_ISDIR(status.st_mode) && !S_ISREG(status.st_mode))) {
             return;
         }
-        if (entry.is_symlink()) {
-            place_.links.emplace_back(entry.path(), fs::canonical(entry));
-        } else if (S_ISDIR(status.st_mode)) {
-            place_.directories.emplace_back(status.st_dev, status.st_ino);
+        if (!entry.is_symlink() && (S_ISDIR(status.st_mode) || status.st_nlink > 1)) {
+            place_.inodes.emplace_back(status.st_dev, status.st_ino);
         }
         // An access control list shows in the group's bits.
         if ((status.st_mode & (S_IWGRP | S_IWOTH)) != 0 || strangers_.contains(status.st_uid)) {
@@ -94,6 +107,7 @@ class Surveyor {
 
     Place& place_;
     std::set<uid_t> strangers_;
+    std::set<Inode> passed_;
 };
 
 Place find_place(const Testbed& testbed, const char* table, const std::string& symbol, const Agent* owner) {
@@ -133,7 +147,7 @@ void try_writing(const Testbed& testbed, Place& place) {
             }
             // The owner of a file can give itself the right.
             const auto open = std::ranges::find_if(place.openings, [](const Opening& opening) {
-                return (!opening.sticky_parent && may(opening.path, W_OK)) ||
+                return (!opening.only_owner && may(opening.path, W_OK)) ||
                        (opening.owner == ::geteuid() && may(opening.path, F_OK));
             });
             if (open != place.openings.end()) {
@@ -143,16 +157,16 @@ void try_writing(const Testbed& testbed, Place& place) {
     }
 }
 
-/// Goes by inode, so that a bind mount is seen as a link is.
+/// Goes by inode, so that a bind mount or a hard link is seen as a symbolic link is.
 void find_overlaps(std::vector<Place>& roots) {
     std::map<Inode, Place*> holders;
     std::set<std::pair<Place*, Place*>> told;
     for (auto& root : roots) {
-        for (const auto& directory : root.directories) {
-            auto* other = holders.try_emplace(directory, &root).first->second;
+        for (const auto& inode : root.inodes) {
+            auto* other = holders.try_emplace(inode, &root).first->second;
             if (other->owner != root.owner && told.emplace(other, &root).second) {
-                root.notes.faults.push_back("it shares a directory with " + other->symbol + " of " + other->owner->id);
-                other->notes.faults.push_back("it shares a directory with " + root.symbol + " of " + root.owner->id);
+                root.notes.faults.push_back("it shares files with " + other->symbol + " of " + other->owner->id);
+                other->notes.faults.push_back("it shares files with " + root.symbol + " of " + root.owner->id);
             }
         }
     }

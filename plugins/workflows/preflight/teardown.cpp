@@ -103,7 +103,7 @@ std::string judge_present(const Presence& presence, const json::object& /*bindin
 std::string judge_to_stay(const Presence& presence, const json::object& binding, Notes& notes) {
     const auto words = judge_present(presence, binding, notes);
     const auto path = text_at(binding, "path");
-    return path.empty() ? words : words + "; sha256 = \"" + digest_of(path) + "\"";
+    return path.empty() ? words : words + "; sha256 = \"" + digest_of(fs::weakly_canonical(path)) + "\"";
 }
 
 std::string judge_gone(const Presence& presence, const json::object& /*binding*/, Notes& notes) {
@@ -118,9 +118,11 @@ std::string judge_intact(const Presence& presence, const json::object& binding, 
         notes.faults.push_back(thing + " is gone");
     }
     if (const auto path = text_at(binding, "path"); !path.empty() && presence.absent.empty()) {
-        if (!binding.contains("sha256")) {
+        if (!fs::exists(path)) {
+            notes.faults.push_back("what " + path + " leads to is gone");
+        } else if (!binding.contains("sha256")) {
             notes.unknowns.push_back(path + " is there, but without its sha256 from before it cannot be called intact");
-        } else if (digest_of(path) != text_at(binding, "sha256")) {
+        } else if (digest_of(fs::canonical(path)) != text_at(binding, "sha256")) {
             notes.faults.push_back(path + " has changed");
         }
     }
