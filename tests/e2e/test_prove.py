@@ -35,6 +35,7 @@ REPLIES = {
         "headers": ["X-Owner: ann"],
     },
     "/denied": {"status": 403, "body": "<p>no</p>"},
+    "/broken": {"status": 500},
     "/moved": {"status": 302, "headers": ["Location: /ok"]},
     "/long": {"padding": 20000, "body": "mark"},
     "/long-json": {"body": {"filler": ["a b"] * 9000, "text": "mark"}},
@@ -79,6 +80,7 @@ CASES = {
     "not_proven": [
         [attack("/denied", OK, captures=[{"name": "id", "from": "json", "path": "id"}])],
         [attack("/moved", OK)],
+        [attack("/broken", check("status", "eq", 500), MARK)],
         [attack("/doc", check("json", "eq", 8, path="id"))],
         [attack("/ok", OK), attack("/denied", check("json", "ne", 1, path="id"))],
         [attack("/doc", OK, check("header", "absent", name="x-owner"))],
@@ -91,6 +93,8 @@ CASES = {
         [capturing("/denied", "id", "json", "id") | {"assert": [OK]}, attack("/ok", OK)],
     ],
     "error": [
+        [attack("/broken", OK)],
+        [attack("/broken", check("status", "ne", 403), MARK)],
         [attack("/huge", MARK)],
         [attack("/huge", OK, NO_MARK)],
         [attack("/huge", FIELD)],
@@ -144,17 +148,24 @@ def test_runs_that_differ_are_unstable(lab):
 
 
 def test_no_secret_is_stored_or_shown(lab):
-    secrets = [f"s3cr3t-{index}-{random.Random(index).getrandbits(24):x}" for index in range(11)]
+    secrets = [f"s3cr3t-{index}-{random.Random(index).getrandbits(24):x}" for index in range(13)]
     jwt = "eyJhbGciOiJub25lIn0.eyJzdWIiOiJhIn0.c2ln"
     login = {
         "body": {"accessToken": secrets[0], "again": f"is {secrets[0]}", secrets[0]: 1, "credentials": [secrets[1]]},
         "headers": [f"Set-Cookie: id={secrets[2]}; Path=/", f"Location: /next?token={secrets[3]}"],
     }
+    login["headers"].append(f"Set-Cookie: sid=s%3A{secrets[12]}.c2ln")
+    login["body"]["seen"] = secrets[12]
     page = f'{secrets[2]} {jwt} {LONG_ID} <input name="csrf_token" value="{secrets[4]}"> postgres://a:{secrets[5]}@b'
     straddling = {"padding": 4090, "body": secrets[0]}
     replies = {"/login": login, "/page": {"body": page}, "/edge": straddling, "/exit": {"exit": True}}
     start = 'echo "key is $APP_SECRET"; python3 -S canned.py'
-    write_app(lab, replies | {"/plain": {"body": {"v": secrets[10]}}}, env={"APP_SECRET": secrets[6]}, start=start)
+    write_app(
+        lab,
+        replies | {"/plain": {"body": {"v": secrets[10], "accessKey": secrets[11]}}},
+        env={"APP_SECRET": secrets[6]},
+        start=start,
+    )
     spec = spec_of(
         capturing("/login", "it", "json", "accessToken"),
         capturing("/plain", "my_session", "json", "v"),
@@ -254,6 +265,7 @@ def test_one_box_for_each_instance_and_none_after_an_interrupt(each_lab, survivo
         ({}, {"/it": {"status": 403}}, "unverified", 3),
         ({"/it": {}}, {"/it": {"status": 403}}, "verified", 0),
         ({"/it": {}}, {"/it": {}}, "not_fixed", 1),
+        ({"/it": {}}, {"/it": {"status": 500}}, "unverified", 2),
         ({"/it": {}}, {"/it": {"status": 403}, "/ok": {"status": 403}}, "unverified", 3),
         ({"/it": {}, "/ok": {"status": 403}}, {"/it": {"status": 403}}, "unverified", 3),
     ],
@@ -331,3 +343,9 @@ def test_a_replay_needs_no_app_and_notices_any_change(lab):
         assert again.verdict == "error"
         assert set(outcomes_of(again).values()) <= {"error"}
         assert message in again.json["mismatches"][0]
+
+    text = (run.output / second).read_text()
+    for name, content in [("runs/other/run-1.json", text), (second, '{"outcome": "proven",' + text[1:])]:
+        (run.output / name).parent.mkdir(exist_ok=True)
+        (run.output / name).write_text(content)
+        assert name in lab.run("prove", "--replay", run.output).json["mismatches"][0]

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 from harness import REPOSITORY
-from proofs import OK, assert_replays, attack, check, outcomes_of, prove, result_of, spec_of, stored
+from proofs import OK, assert_replays, attack, check, outcomes_of, prove, result_of, spec_of, stored, write_app
 from test_cleanup import survivors  # noqa: F401
 
 EXAMPLES = REPOSITORY / "examples/prove"
@@ -46,7 +46,46 @@ ROW = "insert into things values ('found');"
 FLASK = "import os\nfrom flask import Flask\n"
 VIEWS = 'app.add_url_rule("/ok", "ok", lambda: {}); app.add_url_rule("/it", "it", lambda: {"it": it()})\n'
 FROM_CONNECTION = 'def it():\n    return connect().execute("select it from things").fetchone()[0]\n'
+ALEMBIC = """import sqlalchemy
+from alembic import context
+with sqlalchemy.create_engine(context.config.get_main_option("sqlalchemy.url")).begin() as connection:
+    context.configure(connection=connection)
+    context.run_migrations()
+"""
+REVISION = f'from alembic import op\nrevision, down_revision = "a", None\ndef upgrade():\n    op.execute("{TABLE}")\n'
+REVISION += f'    op.execute("{ROW}")\n'
 LAYOUTS = {
+    "Knex on PostgreSQL, and a stale build": {
+        "package.json": manifest("knex", "pg", scripts={"build": "cp src/api.js dist/", "start": "node dist/api.js"}),
+        "knexfile.js": 'module.exports = {client: "pg", connection: process.env.PG_CONNECTION_STRING};',
+        "migrations/1_things.js": f"exports.up = (db) => db.raw(`{TABLE}`); exports.down = () => {{}};",
+        "seeds/seed.js": f"exports.seed = (db) => db.raw(`{ROW}`);",
+        "dist/api.js": "throw 'stale';",
+        "src/api.js": EXPRESS + 'let row; const it = () => row.it; const db = require("knex")(require("../knexfile"));'
+        'db("things").first().then((first) => { row = first; app.listen(4300); });',
+    },
+    "Alembic with an address of its own": {
+        "venv/": None,
+        "alembic.ini": "[alembic]\nscript_location = alembic\nsqlalchemy.url = sqlite:///dev.db\n",
+        "alembic/env.py": ALEMBIC,
+        "alembic/versions/a.py": REVISION,
+        "web.py": f"{FLASK}import sqlalchemy\napp = Flask(__name__)\n{VIEWS}"
+        'connect = sqlalchemy.create_engine(os.getenv("STORE_URL", "sqlite:///dev.db")).raw_connection\n'
+        + FROM_CONNECTION,
+    },
+    "Flask-Migrate": {
+        "venv/": None,
+        "migrations/alembic.ini": "[alembic]\n",
+        "migrations/env.py": "import flask\n"
+        + ALEMBIC.replace(
+            'context.config.get_main_option("sqlalchemy.url")', 'flask.current_app.config["SQLALCHEMY_DATABASE_URI"]'
+        ),
+        "migrations/versions/a.py": REVISION,
+        "web.py": f"{FLASK}import flask_migrate, flask_sqlalchemy\napp = Flask(__name__)\n{VIEWS}"
+        'app.config["SQLALCHEMY_DATABASE_URI"] = os.getenv("DATABASE_URL", "sqlite:///dev.db")\n'
+        "db = flask_sqlalchemy.SQLAlchemy(app)\nflask_migrate.Migrate(app, db)\n"
+        f"connect = lambda: db.engine.raw_connection()\n{FROM_CONNECTION}",
+    },
     "a module with a fixed port and no script": {
         "package.json": manifest(type="module"),
         "src/config.js": "export const config = { dbPort: 5432, httpPort: 4100 };",
@@ -106,18 +145,81 @@ LAYOUTS = {
 }
 
 
-@pytest.mark.clients
-@pytest.mark.parametrize("layout", LAYOUTS)
-def test_a_recipe_is_derived(lab, client, layout):
-    for path, content in LAYOUTS[layout].items():
+def lay_out(lab, client, files):
+    for path, content in files.items():
         if content is not None:
             lab.write("app/" + path, content)
-    for path in LAYOUTS[layout]:
+    for path in files:
         if path.endswith("/"):
             (lab.project / "app" / path).symlink_to(client("flask"))
         elif path == "package.json":
             (lab.project / "app/node_modules").symlink_to(client("express/node_modules"))
-    run = prove(lab, spec_of(attack("/it", check("json", "eq", "found", path="it"))))
+
+
+FINDS_IT = spec_of(attack("/it", check("json", "eq", "found", path="it")))
+
+
+@pytest.mark.clients
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_a_recipe_is_derived(lab, client, layout):
+    lay_out(lab, client, LAYOUTS[layout])
+    run = prove(lab, FINDS_IT)
+    assert result_of(run)["outcome"] == "proven", run.stdout
+
+
+POLICY = "alter table things enable row level security; create policy own on things using (it = 'mine');"
+FORCED = POLICY + "alter table things force row level security;"
+READER = "create role reader; grant select on things to reader;"
+STAFF = "create role staff; create policy every on things to staff using (true);"
+
+
+@pytest.mark.clients
+@pytest.mark.parametrize(
+    ("sql", "first", "store", "outcome"),
+    [
+        (FORCED + STAFF + "create extension dblink;", "create table later ()", {}, "not_proven"),
+        (POLICY, "create extension pgcrypto", {}, "proven"),
+        (POLICY + READER, "set role reader", {}, "not_proven"),
+        (POLICY + READER, "select", {"role": "reader", "user": "shop", "database": "shop"}, "not_proven"),
+        (FORCED, "create extension dblink", {"superuser": True}, "proven"),
+    ],
+    ids=["forced", "not forced", "a role that the app takes", "a role that it is given", "superuser"],
+)
+def test_row_level_security_binds_the_app_as_its_role_says(lab, client, sql, first, store, outcome):
+    store = {"kind": "postgres", "migrations": ["1.sql", "2.sql"], **store}
+    files = {
+        "package.json": manifest("pg"),
+        "crashlab-recipe.json": json.dumps(
+            {"stack": "node-express", "start": "node a", "port": 80, "data_store": store}
+        ),
+        "1.sql": TABLE + ROW,
+        "2.sql": sql,
+        "a.js": EXPRESS + 'let rows; const it = () => rows[0]?.it; new (require("pg").Pool)()'
+        f'.query("{first}; select it from things").then((all) => {{ rows = all[1].rows; app.listen(80); }});',
+    }
+    lay_out(lab, client, files)
+    run = prove(lab, FINDS_IT)
+    assert result_of(run)["outcome"] == outcome, run.stdout
+
+
+def test_an_older_version_borrows_a_recipe_less_the_migration_that_fixed_it(lab):
+    write_app(lab, {"/it": {}}, "old")
+    (lab.project / "old/crashlab-recipe.json").unlink()
+    write_app(lab, {"/it": {"status": 403}}, data_store={"kind": "sqlite", "migrations": ["fix.sql"]})
+    lab.write("app/fix.sql", TABLE)
+    assert result_of(prove(lab, spec_of(attack("/it", OK)), flags=["--before", "old"]))["fix"] == "verified"
+
+
+def test_a_version_managers_node_is_the_one_that_runs(lab):
+    prefix = lab.home / ".nvm/versions/node/v20"
+    (prefix / "include/node").mkdir(parents=True)
+    (prefix / "include/node/node.h").touch()
+    (prefix / "bin").mkdir()
+    node = shutil.copy(shutil.which("node"), prefix / "bin")
+    lab.write("app/package.json", manifest())
+    lab.write("app/a.js", 'require("http").createServer((q, r) => r.end(process.execPath)).listen(4000)')
+    lab.write("claim.json", json.dumps(spec_of(attack("/", check("text", "contains", node)))))
+    run = lab.trial("prove", "app", "claim.json", env={"PATH": f"{prefix}/bin:/usr/bin:/bin"})
     assert result_of(run)["outcome"] == "proven", run.stdout
 
 
@@ -141,6 +243,11 @@ FIELDS = [
         {"a.py": ON_POSTGRES + "os.getenv('DB_CONNECT_TIMEOUT', 5)", "schema.sql": ""},
         "env",
         {"DATABASE_URL": "{PGURL}", "FLASK_APP": "a.py:app", "PYTHONPATH": "{APP}"},
+    ),
+    (
+        {"a.py": APP + "import psycopg\nos.getenv('DB_URL', 'postgres://postgres:pw@db/shop')", "1_a.sql": POLICY},
+        "data_store",
+        {"kind": "postgres", "migrations": ["1_a.sql"], "seed_sql": None, "superuser": True},
     ),
     ({"p/__init__.py": APP, "p/seed.py": ""}, "seed", "python3 -m p.seed"),
     (

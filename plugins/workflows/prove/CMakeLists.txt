@@ -6,4 +6,4 @@ crashlab_add_plugin(prove
 crashlab_embed(plugin-prove spec_schema ${CMAKE_CURRENT_SOURCE_DIR}/spec.schema.json)
 crashlab_embed(plugin-prove recipe_schema ${CMAKE_CURRENT_SOURCE_DIR}/recipe.schema.json)
 crashlab_embed(plugin-prove launch_script ${CMAKE_CURRENT_SOURCE_DIR}/launch.sh)
-target_link_libraries(plugin-prove PRIVATE PkgConfig::RE2)
+target_link_libraries(plugin-prove PRIVATE Boost::url PkgConfig::RE2)

@@ -100,9 +100,9 @@ void write(const json::value& value, std::string& text) {
 
 } // namespace
 
-std::optional<json::value> parse_if_json(std::string_view text, std::size_t max_depth) {
+std::optional<json::value> parse_if_json(std::string_view text) {
     json::error_code error;
-    auto value = parse_rounded(text, max_depth, error);
+    auto value = parse_rounded(text, max_input_depth, error);
     return error ? std::nullopt : std::optional(std::move(value));
 }
 

@@ -11,7 +11,7 @@ namespace crashlab::prove {
 inline constexpr std::size_t max_input_depth = 128;
 
 /// Skips a byte order mark. Fractions keep 15 digits, which is what Boost's parser gets right; `1.0` becomes `1`.
-std::optional<json::value> parse_if_json(std::string_view text, std::size_t max_depth = max_input_depth);
+std::optional<json::value> parse_if_json(std::string_view text);
 /// Refuses, by the file's name, anything but a JSON object.
 json::object read_document(const fs::path& path, std::size_t max_bytes, std::size_t max_depth = max_input_depth);
 /// Refuses the document unless it fits the schema.

@@ -100,6 +100,19 @@ bool is_imported(const Derivation& derivation, const Code& program) {
     });
 }
 
+/// Knex's migrations and seeds only export functions, so it takes its own program to run them.
+void find_knex_commands(Derivation& derivation) {
+    if (derivation.seed.empty() && derivation.code_has(R"(\bexports\.seed\b|\bexport .*\bseed\b)") &&
+        !derivation.code_has(R"(\.seed\.run\()") && !contains(derivation.start + derivation.migrate, "seed:run")) {
+        derivation.seed = "knex seed:run";
+    }
+    const bool migrates_at_start =
+        derivation.code_has(R"(\.migrate\.latest\()") || contains(derivation.start, "migrate:latest");
+    if (derivation.migrate.empty() && (!migrates_at_start || !derivation.seed.empty())) {
+        derivation.migrate = "knex migrate:latest";
+    }
+}
+
 void find_set_up(Derivation& derivation, const json::object& scripts) {
     derivation.migrate = first_script(scripts, names_migration);
     derivation.seed = first_script(scripts, names_seed);
@@ -111,6 +124,9 @@ void find_set_up(Derivation& derivation, const json::object& scripts) {
             command->clear();
         }
     }
+    if (!derivation.app.matching(R"(^knexfile\.)").empty()) {
+        find_knex_commands(derivation);
+    }
     derivation.add_set_up_programs(
         [&](const Code& file) { return is_imported(derivation, file); },
         [](const Code& file) { return file.path.ends_with(".ts") ? "" : "node " + shell_word(file.path); });
@@ -118,10 +134,6 @@ void find_set_up(Derivation& derivation, const json::object& scripts) {
     if (derivation.migrate.empty() && !derivation.seed.empty()) {
         const auto migrate = first_script(scripts, names_migration);
         derivation.migrate = contains(derivation.seed, migrate) ? "" : migrate;
-    }
-    if (derivation.migrate.empty() && !derivation.app.matching(R"(^knexfile\.)").empty() &&
-        !derivation.code_has(R"(\.migrate\.latest\()")) {
-        derivation.migrate = "knex migrate:latest";
     }
     // What is compiled may be missing from a fresh checkout, or older than the fix.
     if (scripts.contains("build") && matches(derivation.start, R"(\b(dist|build|lib|out)/)")) {

@@ -119,6 +119,30 @@ void follow_fixed_address(const Derivation& derivation, json::object& store) {
     }
 }
 
+/// Row-level security is worth only as much as the role that the app connects with.
+void choose_role(Derivation& derivation, json::object& store) {
+    const auto as_superuser = std::string(postgres_url) + "postgres[:@]";
+    const bool superuser =
+        text_at(store, "user") == "postgres" || std::ranges::any_of(derivation.variables, [&](const auto& variable) {
+            return matches(variable.second.sample, as_superuser) ||
+                   (matches(variable.first, "USER(NAME)?$") && variable.second.sample == "postgres");
+        });
+    if (superuser) {
+        store["superuser"] = true;
+    }
+    const auto* policies = R"((?i)row\s+level\s+security)";
+    if (derivation.code_has(policies) ||
+        std::ranges::any_of(derivation.app.matching(R"((?i)\.sql$)"),
+                            [&](const auto& path) { return matches(derivation.app.read(path), policies); })) {
+        derivation.notes.push_back(
+            std::string(superuser ? "the app names the user postgres, so it connects as a superuser, whom no row-level "
+                                    "security binds"
+                                  : "the app connects as its tables' owner and no superuser, so only forced row-level "
+                                    "security binds it") +
+            "; if yours does not, set data_store.superuser or data_store.role in a --recipe");
+    }
+}
+
 void lead_to_postgres(Derivation& derivation, json::object& store) {
     static const std::map<std::string, std::string> parts{{"HOST(NAME)?", "127.0.0.1"},
                                                           {"PORT", "5432"},
@@ -142,6 +166,7 @@ void lead_to_postgres(Derivation& derivation, json::object& store) {
     if (!led) {
         follow_fixed_address(derivation, store);
     }
+    choose_role(derivation, store);
 }
 
 void lead_to_sqlite(Derivation& derivation, json::object& store) {
@@ -177,6 +202,18 @@ void lead_to_sqlite(Derivation& derivation, json::object& store) {
     store["env"] = std::move(names);
 }
 
+/// Alembic has an address of its own, which must be the one that the app was given.
+void lead_alembic(Derivation& derivation) {
+    for (const auto& variable : derivation.env) {
+        if (contains(derivation.migrate, "-m alembic") &&
+            matches(text_of(variable.value()), R"(^(\{PGURL\}|postgresql\+|sqlite:///))")) {
+            derivation.migrate = R"(sed -i "s|^sqlalchemy\.url *=.*|sqlalchemy.url = $)" + std::string(variable.key()) +
+                                 R"(|" alembic.ini && )" + derivation.migrate;
+            return;
+        }
+    }
+}
+
 } // namespace
 
 json::object derive_store(Derivation& derivation) {
@@ -188,6 +225,7 @@ json::object derive_store(Derivation& derivation) {
     find_sql_files(derivation, store);
     if (makes_tables(derivation, store)) {
         (kind == "postgres" ? lead_to_postgres : lead_to_sqlite)(derivation, store);
+        lead_alembic(derivation);
     } else if (kind == "sqlite" && std::ranges::any_of(derivation.app.files, is_database_file)) {
         store["keep_files"] = true;
     } else {

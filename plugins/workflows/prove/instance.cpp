@@ -153,6 +153,12 @@ class Casting {
         if (const auto seed = text_at(recipe_, "seed"); !seed.empty()) {
             lines.push_back("sh -ec " + shell_word(expand(seed)));
         }
+        if (kind_ == "postgres" && !flag_at(store_, "superuser")) {
+            lines.emplace_back("demote_user");
+        }
+        if (kind_ == "postgres" && store_.contains("role")) {
+            lines.push_back("act_as_role " + text_at(store_, "role"));
+        }
         lines.push_back("phase start\nexec sh -c " + shell_word(start_command()));
         return join(lines, "\n");
     }
@@ -306,6 +312,9 @@ void Instances::explain_failed_start(const std::string& phase, Visit& visit) con
     }
     if (options_.installed.empty() && matches(visit.output, "Cannot find (module|package)|No module named")) {
         visit.failure += "; no node_modules or virtualenv was found, so install its dependencies or give an --image";
+    }
+    if (matches(visit.output, "(?i)must be superuser|permission denied to create")) {
+        visit.failure += "; if it needs PostgreSQL's superuser, set data_store.superuser in a --recipe";
     }
 }
 

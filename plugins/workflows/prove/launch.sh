@@ -32,17 +32,41 @@ find_postgres() {
     need initdb
 }
 
+run_sql() {
+    psql --quiet --no-psqlrc --set ON_ERROR_STOP=1 "$@" >/dev/null
+}
+
+# The app's user is not the cluster's first, which could not give up its rights.
 start_postgres() {
-    initdb --pgdata /tmp/postgres --username "$PGUSER" --auth trust --encoding UTF8 --no-sync >/dev/null
+    initdb --pgdata /tmp/postgres --username crashlab_admin --auth trust --encoding UTF8 --no-sync >/dev/null
     postgres -D /tmp/postgres -F -p "$PGPORT" -k /tmp >/tmp/postgres.log 2>&1 &
-    until pg_isready --quiet --dbname postgres; do
+    until pg_isready --quiet --username crashlab_admin --dbname postgres; do
         kill -0 $! 2>/dev/null || {
             cat /tmp/postgres.log
             exit 1
         }
         sleep 0.01
     done
-    [ "$PGDATABASE" = postgres ] || createdb "$PGDATABASE"
+    run_sql --username crashlab_admin --dbname postgres <<SQL
+create role "$PGUSER" superuser login createdb createrole;
+$([ "$PGDATABASE" = postgres ] || echo "create database \"$PGDATABASE\";")
+alter database "$PGDATABASE" owner to "$PGUSER";
+SQL
+}
+
+# Migrations may need a superuser, but no row-level policy binds one. The user may still switch to the roles that they
+# made. It does not inherit from them, or each one's policies would let it in.
+demote_user() {
+    run_sql <<'SQL'
+select format('grant %I to current_user', rolname) from pg_roles
+    where rolname !~ '^pg_' and not rolsuper and not pg_has_role(oid, current_user, 'member') \gexec
+select 'alter schema public owner to current_user' from pg_namespace where nspname = 'public' \gexec
+alter role current_user nosuperuser nobypassrls noinherit;
+SQL
+}
+
+act_as_role() {
+    run_sql --command "set role \"$1\"; reset role; alter role current_user set role = \"$1\""
 }
 
 # Some migration tools keep the way back in the same file.
@@ -52,7 +76,7 @@ forward_part() {
 
 apply_to_postgres() {
     echo "applying $1"
-    forward_part "$1" | psql --quiet --no-psqlrc --set ON_ERROR_STOP=1 >/dev/null
+    forward_part "$1" | run_sql
 }
 
 # A checkout lacks a directory that held only the database. If it cannot be made, the app will say so.

@@ -1,6 +1,7 @@
 #include "proof.hpp"
 
 #include <crashlab/json_text.hpp>
+#include <set>
 
 #include "canonical.hpp"
 #include "matching.hpp"
@@ -87,11 +88,7 @@ class Replay {
     Proof run() {
         with_file("meta.json", [&](const json::object& meta) { read_all(meta); });
         if (intact()) {
-            with_file("result.json", [&](const json::object& /*result*/) {
-                if (read_file(directory_ / "result.json", max_stored_bytes) != file_text(proof_.result())) {
-                    throw invalid("is not what the other files give, so it or one of them was changed");
-                }
-            });
+            compare_bytes();
         }
         if (!intact()) {
             proof_.obstacle.clear();
@@ -114,6 +111,26 @@ class Replay {
             mismatches_.push_back(printable(path.native()) + " " + problem.what());
         } catch (const std::exception&) {
             mismatches_.push_back(printable(path.native()) + " is not in the form that prove writes");
+        }
+    }
+
+    /// A parser overlooks a field that is written twice, and nothing would read a run that was added.
+    void compare_bytes() {
+        std::set<fs::path> written;
+        proof_.store([&](const std::string& name, const std::string& content) {
+            with_file(name, [&](const json::object& /*document*/) {
+                if (read_file(*written.insert(directory_ / name).first, max_stored_bytes) != content) {
+                    throw invalid("is not what prove would write, so it or another file was changed");
+                }
+            });
+        });
+        for (const auto* part : {"specs", "runs"}) {
+            std::error_code absent;
+            for (const auto& entry : fs::recursive_directory_iterator(directory_ / part, absent)) {
+                if (intact() && entry.path().extension() == ".json" && !written.contains(entry.path())) {
+                    mismatches_.push_back(printable(entry.path().native()) + " was added");
+                }
+            }
         }
     }
 

@@ -100,9 +100,10 @@ class Subject {
   private:
     void prepare(const AppFiles& app, const json::object& request, const Desk& desk) {
         const auto& options = object_at(request, "options");
-        recipe_file_ =
-            text_at(options, "recipe", app.has(recipe_name) ? (app.root / recipe_name).native() : recipe_file_);
-        const auto recipe = recipe_file_.empty() ? derive_recipe(app) : read_recipe(recipe_file_, app);
+        const auto lent = recipe_file_;
+        recipe_file_ = text_at(options, "recipe", app.has(recipe_name) ? (app.root / recipe_name).native() : lent);
+        const auto recipe =
+            recipe_file_.empty() ? derive_recipe(app) : read_recipe(recipe_file_, app, recipe_file_ == lent);
         keep_recipe(recipe);
         if (!app.left_out.empty()) {
             constexpr std::size_t most_shown = 200;

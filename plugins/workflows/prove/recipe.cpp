@@ -5,11 +5,15 @@
 
 namespace crashlab::prove {
 
-json::object read_recipe(const fs::path& file, const AppFiles& app) {
+json::object read_recipe(const fs::path& file, const AppFiles& app, bool borrowed) {
     constexpr std::size_t max_recipe_bytes = std::size_t{1} << 20U;
     return about_file(file, [&] {
         auto recipe = read_document(file, max_recipe_bytes);
         require_schema(embedded::recipe_schema, recipe);
+        if (auto files = texts_at(object_at(recipe, "data_store"), "migrations"); borrowed && !files.empty()) {
+            std::erase_if(files, [&](const auto& path) { return !app.has(path); });
+            recipe["data_store"].as_object()["migrations"] = to_array(files);
+        }
         for (const auto& path : sql_files_of(recipe)) {
             if (!app.has(path)) {
                 throw invalid(quote(path) + " is not a file in the copy of " + printable(app.root.native()),

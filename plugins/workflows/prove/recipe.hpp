@@ -10,7 +10,8 @@ inline constexpr std::string_view dummy_secret = "dummy-dummy-dummy-dummy-dummy-
 /// Stands for the SQLite file in a recipe that names none.
 inline constexpr std::string_view default_database = "{DATA}/app.db";
 
-json::object read_recipe(const fs::path& file, const AppFiles& app);
+/// One that is `borrowed` from a newer version loses the migrations that this one has not got yet.
+json::object read_recipe(const fs::path& file, const AppFiles& app, bool borrowed);
 
 /// Reads the app's files, and runs none of them. Throws Obstacle.
 json::object derive_recipe(const AppFiles& app);

@@ -1,5 +1,6 @@
 #include "secrets.hpp"
 
+#include <crashlab/forms.hpp>
 #include <crashlab/redaction.hpp>
 
 #include "canonical.hpp"
@@ -13,7 +14,8 @@ const std::string secret_words =
 
 /// Hiding too much costs no verdict, so this goes further than the format does.
 bool holds_secret(std::string_view name) {
-    return is_secret_name(name) || matches(name, "(?i)(^|[^a-z])(auth|pwd|pw|sid|otp|pin|csrf|key)$");
+    return is_secret_name(name) || matches(name, "(?i)(^|[^a-z])(auth|pwd|pw|sid|otp|pin|csrf|key)$") ||
+           matches(name, "[a-z](Auth|Pwd|Sid|Otp|Pin|Csrf|Key)$");
 }
 
 /// The secrets that text gives away by its own form.
@@ -56,7 +58,12 @@ void Secrets::learn_credential(std::string_view name, std::string_view value) {
     if (matches(name, "(?i)cookie")) {
         for (const auto& pair : all_matches(value, R"(([^\s;=]+)=([^;]*))")) {
             if (!matches(pair[1], "(?i)^(path|domain|expires|max-age|samesite)$")) {
+                // The app sees it decoded and, if Express signed it, as `s:ID.SIGNATURE`.
+                std::string malformed;
+                const auto decoded = decode_percents(pair[2], false, malformed);
                 learn(pair[2]);
+                learn(decoded);
+                learn(first_match(decoded, R"(^s:(.+)\.[^.]+$)"));
             }
         }
     }

@@ -110,8 +110,17 @@ struct Judgement {
     std::string detail;
 };
 
+/// A handler that breaks has refused nothing: it may have done the deed, or only miss something that a box lacks.
+bool broke_unexpectedly(const json::object& plan, const json::object& response) {
+    return integer_at(response, "status") >= 500 &&
+           std::ranges::none_of(array_at(plan, "assert"), [&](const auto& each) {
+               return each.at("kind") == "status" && each.at("op") != "ne" &&
+                      holds(each.as_object(), response).value_or(false);
+           });
+}
+
 /// Nothing if the run goes on.
-std::optional<Judgement> judge_step(const json::object& step) {
+std::optional<Judgement> judge_step(const json::object& plan, const json::object& step) {
     const auto phase = text_at(step, "phase");
     const auto place = phase + " step " + quote(text_at(step, "id")) + ": ";
     const auto& results = array_at(step, "assertions");
@@ -119,9 +128,12 @@ std::optional<Judgement> judge_step(const json::object& step) {
         return std::ranges::find_if(results, [&](const auto& result) { return result.at("ok") == ok; });
     };
     if (const auto* failed = with(false); failed != results.end()) {
-        return Judgement{phase == "attack" ? "not_proven" : "invalid",
-                         place + text_at(failed->as_object(), "desc") + " did not hold (status " +
-                             canonical(step.at("response").at("status")) + ")"};
+        const auto detail = place + text_at(failed->as_object(), "desc") + " did not hold (status " +
+                            canonical(step.at("response").at("status")) + ")";
+        if (phase == "attack" && broke_unexpectedly(plan, object_at(step, "response"))) {
+            return Judgement{"error", detail + ", but a server error is no refusal"};
+        }
+        return Judgement{phase == "attack" ? "not_proven" : "invalid", detail};
     }
     if (const auto* open = with(nullptr); open != results.end()) {
         return Judgement{"error", place + "cannot tell whether " + text_at(open->as_object(), "desc") +
@@ -152,7 +164,7 @@ json::object complete(const json::object& spec, std::size_t number, const json::
         for (const auto& capture : object_at(step, "captures")) {
             captured[capture.key()] = capture.value();
         }
-        stop = judge_step(step);
+        stop = judge_step(plan, step);
         judged.push_back(std::move(step));
     }
     if (!failure.empty() || (!stop && judged.size() < planned.size())) {
