@@ -162,3 +162,20 @@ def test_junit_is_the_commands_own_report_or_else_one_case_and_never_a_stale_one
     assert ET.parse(lab.project / "report.xml").getroot().get("name") == "own"
     assert shell(lab, "exit 1", "--junit", "report.xml").code == 1
     assert ET.parse(lab.project / "report.xml").getroot().get("failures") == "1"
+
+
+def test_a_branchs_link_cannot_choose_where_a_result_is_written(repository):
+    lab = repository
+    settings = (lab.project / ".git/config").read_text()
+    (lab.project / "report.xml").symlink_to(".git/config")
+    (lab.project / "out").symlink_to(lab.home)
+    assert shell(lab, "mkdir .git; echo '<a/>' | tee .git/config > report.xml", "--junit", "report.xml").code == 0
+    assert (lab.project / ".git/config").read_text() == settings
+    assert (lab.project / "report.xml").read_text() == "<a/>\n"
+    for flags in (["--junit", "out/new/r.xml"], ["--download", "src/a.txt=src/../out/a"]):
+        assert "a link that is part of the working tree" in shell(lab, "true", *flags).refusal
+    assert not list(lab.home.iterdir())
+
+    lab.write(".gitignore", "out")
+    assert shell(lab, "true", "--download", "src/a.txt=out/a").code == 0
+    assert (lab.home / "a").read_text() == "a"

@@ -99,10 +99,17 @@ class Check {
         // A report from an earlier run must not come back as this one's.
         const fs::path junit = text_at(request_, "junit");
         if (!junit.empty()) {
-            left_out.insert(fs::weakly_canonical(fs::absolute(junit)));
+            // A link with that name is replaced, not followed.
+            left_out.insert(fs::weakly_canonical(fs::absolute(junit).parent_path()) / junit.filename());
         }
         auto tree = read_working_tree(left_out);
+        if (!junit.empty()) {
+            tree.require_own_way(junit);
+        }
         for (auto& download : downloads_) {
+            if (!download.local.empty()) {
+                tree.require_own_way(download.local);
+            }
             download.place_in(tree.directory);
         }
         if (!junit.empty() && is_within(*left_out.begin(), tree.root)) {
@@ -166,7 +173,8 @@ class Check {
         }
         if (verdict == "error") {
             const bool sync_failed = code == "sync_failed" || (!box_.empty() && !synced_);
-            return {code == "connection_lost" ? "connection-lost" : sync_failed ? "sync-failed" : "error", 2, message};
+            const bool lost = code == "connection_lost" || code == "box_lost";
+            return {lost ? "connection-lost" : sync_failed ? "sync-failed" : "error", 2, message};
         }
         if (!exceeded.empty()) {
             const bool late = exceeded[0] == "time";
@@ -201,7 +209,8 @@ class Check {
     }
 
     json::object report_on(const Outcome& outcome) {
-        json::object report{{"backend", text_at(box_, "backend", text_at(request_, "backend", "none"))},
+        const auto named = text_at(request_, "backend");
+        json::object report{{"backend", text_at(box_, "backend", named.empty() ? "none" : named)},
                             {"id", text_at(trial_, "run_id")},
                             {"box", text_at(box_, "id")},
                             {"command", request_.at("operands")},

@@ -65,6 +65,7 @@ class Reader {
         } else if (tree_.files.size() >= max_files) {
             throw refusal("the working tree has more than " + std::to_string(max_files) + " files; ignore some");
         } else if (fs::is_symlink(status)) {
+            tree_.links.insert(path);
             tree_.files.push_back(json::object{{"path", name}, {"link", to_utf8(fs::read_symlink(path).native())}});
         } else if (fs::is_regular_file(status)) {
             const bool executable = (status.permissions() & fs::perms::owner_exec) != fs::perms::none;
@@ -90,6 +91,17 @@ class Reader {
 };
 
 } // namespace
+
+void WorkingTree::require_own_way(const fs::path& destination) const {
+    fs::path reached;
+    for (const auto& step : fs::absolute(destination).parent_path()) {
+        if (links.contains(reached /= step)) {
+            throw refusal(destination.string() + " lies beyond " + reached.string() +
+                          ", a link that is part of the working tree; name another place");
+        }
+        reached = fs::weakly_canonical(reached);
+    }
+}
 
 WorkingTree read_working_tree(const std::set<fs::path>& left_out) {
     const auto here = fs::current_path();
