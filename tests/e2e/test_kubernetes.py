@@ -1,12 +1,14 @@
 """The `kubernetes` backend, on a real cluster. Each run first checks the network with two pods, so tests share runs."""
 
 import contextlib
+import http.server
 import json
 import resource
 import shutil
 import signal
 import socket
 import tempfile
+import threading
 import time
 from pathlib import Path
 
@@ -404,3 +406,32 @@ def test_no_cluster_is_unsupported_and_a_broken_one_is_an_error(lab, client):
             "current-context": "gone",
         }
         assert attempt(kubeconfig) == ["error", "cluster_failed"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "namespace"), [([], "first"), (["--context", "second"], "second"), (["--namespace", "named"], "named")]
+)
+def test_the_namespace_is_the_one_that_the_user_chose(lab, client, flags, namespace):
+    asked = set()
+
+    class Recorder(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked.update(self.path.partition("/namespaces/")[2].split("/")[:-1])
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(b"{}")
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Recorder) as server:
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        kubeconfig = {
+            "clusters": [{"name": "own", "cluster": {"server": f"http://127.0.0.1:{server.server_port}"}}],
+            "contexts": [
+                {"name": name, "context": {"cluster": "own", "namespace": name}} for name in ("first", "second")
+            ],
+            "current-context": "first",
+        }
+        path = f"{client('kubernetes')}/bin:/usr/bin"
+        env = {"KUBECONFIG": str(lab.write("kubeconfig", json.dumps(kubeconfig))), "PATH": path}
+        run = lab.run("gc", "--backend", "kubernetes", *flags, env=env)
+        server.shutdown()
+    assert (run.code, asked) == (0, {namespace})

@@ -14,12 +14,14 @@ constexpr const char* keeper_script = R"("$@" & exec >/dev/null; read -r _; kill
 
 Proxy::Proxy(const json::object& options) : complaints_(checked(::memfd_create("kubectl", MFD_CLOEXEC), "memfd")) {
     std::vector<std::string> kubectl{"kubectl"};
-    for (const std::string option : {"context", "namespace"}) {
-        if (const auto value = text_at(options, option); !value.empty()) {
-            kubectl.push_back("--" + option + "=" + value);
-        }
+    if (const auto context = text_at(options, "context"); !context.empty()) {
+        kubectl.push_back("--context=" + context);
     }
     read_configuration(kubectl);
+    // `kubectl config view` takes no notice of its own --namespace.
+    if (auto chosen = text_at(options, "namespace"); !chosen.empty()) {
+        namespace_ = std::move(chosen);
+    }
     start(kubectl);
 }
 
