@@ -41,6 +41,7 @@ json::object ask_command(const Arguments& arguments) {
         request["jobs_given"] = arguments.jobs > 0;
         request["backend"] = arguments.backend->named();
         request["image"] = arguments.backend->image();
+        request["backend_flags"] = to_utf8(arguments.backend->flags());
         request["local_backends"] = to_array(defaults::local_backends);
     }
     HostDesk desk(arguments.backend, arguments.scenario, arguments.output);

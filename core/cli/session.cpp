@@ -20,6 +20,10 @@ json::object describe_run(const std::string& command, const Arguments& arguments
     auto options = arguments.workflow_options;
     options.erase("max-trials");
     options.erase("save");
+    // Another image is another agent.
+    if (const auto& image = arguments.backend->image(); !image.empty()) {
+        options["image"] = image;
+    }
     Sha256 fingerprint;
     fingerprint.add(sorted_json(json::array{command, arguments.repeat, arguments.skip, options}));
     for (const auto& scenario : scenarios) {

@@ -46,6 +46,8 @@ void reset_signals() {
             fs::create_symlink(entry.path(), place / entry.path().filename());
         }
     }
+    // A tmpfs takes the mode of the image's directory. Where it is not ours to change, it is already right.
+    ::chmod("/tmp", S_ISVTX | ACCESSPERMS);
     const std::array<char*, 2> arguments{program, nullptr};
     ::execve("/proc/self/exe", arguments.data(), &arguments[1]);
     throw std::system_error(errno, std::generic_category(), "start again with no environment");

@@ -83,9 +83,11 @@ void follow_move(json::object& finding, const fs::path& run) {
         if (fs::canonical(now) != before) {
             const auto command = text_at(finding, "reproduce");
             finding["scenario"] = to_utf8(fs::canonical(now).native());
-            finding["reproduce"] = to_utf8("crashlab test " + shell_word(now.native())) +
-                                   command.substr(std::min({command.find(" --allow-read "),
-                                                            command.find(" --plugin-dir "), command.size()}));
+            auto flags = command.size();
+            for (const auto* flag : {" --allow-read ", " --plugin-dir ", " --backend ", " --image "}) {
+                flags = std::min(flags, command.find(flag));
+            }
+            finding["reproduce"] = to_utf8("crashlab test " + shell_word(now.native())) + command.substr(flags);
         }
         return;
     }

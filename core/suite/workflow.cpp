@@ -121,7 +121,7 @@ class Services {
         for (const auto& directory : directories_of(subject_->scenario.plan.plugins)) {
             command += " --plugin-dir " + shell_word(directory.native());
         }
-        return command;
+        return command + subject_->runner.backend().flags();
     }
 
     const crashlab_plugin& workflow_;

@@ -1,5 +1,6 @@
 #include "core/trial/backend.hpp"
 
+#include <crashlab/system.hpp>
 #include <span>
 
 #include "core/base/defaults.hpp"
@@ -109,13 +110,30 @@ Backend::Opened Backend::open(json::object specification, int inputs) {
         std::call_once(first_box_, [&] {
             const std::scoped_lock lock(mutex_);
             may_fall_back_ = false;
-            if (!choice_.image.empty() && box.description.find("\"image\"") == std::string::npos) {
-                log_line(CRASHLAB_LOG_WARNING, std::string("the ") + box.plugin.entry->id +
-                                                   " backend uses no image; --image needs a container --backend");
-            }
         });
+        if (specification.contains("image") && box.description.find("\"image\"") == std::string::npos) {
+            std::call_once(image_ignored_, [&] {
+                log_line(CRASHLAB_LOG_WARNING, std::string("the ") + box.plugin.entry->id + " backend uses no image; " +
+                                                   quote(text_at(specification, "image")) +
+                                                   " needs a container --backend");
+            });
+        }
         return box;
     }
+}
+
+std::string Backend::flags() const {
+    std::string words = choice_.id.empty() ? "" : " --backend " + shell_word(choice_.id);
+    for (const auto& option : choice_.options) {
+        const auto& given = option.value();
+        for (const auto& value : given.is_array() ? given.as_array() : json::array(1, given)) {
+            words += " --" + std::string(option.key());
+            if (!value.is_bool()) {
+                words += " " + shell_word(value.is_string() ? std::string(text_of(value)) : json::serialize(value));
+            }
+        }
+    }
+    return choice_.image.empty() ? words : words + " --image " + shell_word(choice_.image);
 }
 
 std::size_t Backend::jobs(std::size_t requested) {

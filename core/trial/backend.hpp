@@ -48,6 +48,8 @@ class Backend {
     /// Empty if the user named none.
     [[nodiscard]] const std::string& named() const { return choice_.id; }
     [[nodiscard]] const std::string& image() const { return choice_.image; }
+    /// The user's choice as words of a command line, each after a space.
+    [[nodiscard]] std::string flags() const;
 
   private:
     void disconnect() noexcept;
@@ -60,6 +62,7 @@ class Backend {
     std::exception_ptr refusal_;
     bool may_fall_back_;
     std::once_flag first_box_;
+    std::once_flag image_ignored_;
 };
 
 } // namespace crashlab

@@ -116,8 +116,8 @@ Box::Box(Loop& loop, Backend& backend, const Plan& plan, const Launch& launch, c
                                {"nested", launch.nested},
                                {"files", inputs.files()},
                                {"mounts", launch.mounts}};
-    if (const auto& image = launch.image.empty() ? plan.agent.image : launch.image; !image.empty()) {
-        specification["image"] = image;
+    if (!launch.image.empty()) {
+        specification["image"] = launch.image;
     }
     for (auto& seed : seed_files(inputs, backend)) {
         specification["files"].as_array().push_back(std::move(seed));

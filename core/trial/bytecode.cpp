@@ -76,9 +76,10 @@ class Unpacker {
     std::size_t files_ = 0;
 };
 
-/// The runtime's mounts, with its links and covers, and none of the agent's files.
+/// The image and the runtime's mounts, with its links and covers, and none of the agent's files.
 Launch runtime_of(const Launch& launch) {
     Launch runtime{.mounts = launch.mounts};
+    runtime.image = launch.image;
     std::ranges::copy_if(launch.files, std::back_inserter(runtime.files), [](const json::value& entry) {
         return !entry.as_object().contains("source") && text_at(entry.as_object(), "text").empty();
     });

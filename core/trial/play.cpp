@@ -199,10 +199,17 @@ class Stage {
     std::optional<BoxLost> loss_;
 };
 
+Launch completed(const Plan& plan, Launch launch) {
+    if (launch.image.empty()) {
+        launch.image = plan.agent.image;
+    }
+    return plan.serves_tls ? trusting_our_authority(launch) : launch;
+}
+
 } // namespace
 
 Staged::Staged(const Plan& plan, const Launch& planned, Backend& backend)
-    : launch(with_bytecode(plan.serves_tls ? trusting_our_authority(planned) : planned, backend)), inputs(launch) {}
+    : launch(with_bytecode(completed(plan, planned), backend)), inputs(launch) {}
 
 Cast::Cast(const Plan& plan, Backend& backend) : agent(plan, plan.agent, backend) {
     Sha256 hash;

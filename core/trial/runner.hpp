@@ -21,6 +21,7 @@ class Runner {
     Ledger run(const Plan& plan, Crowding* crowding = nullptr, Direction direction = {});
     /// Covers the files of all its boxes. Empty if they cannot be got ready, which a trial then reports.
     std::string inputs_sha256();
+    [[nodiscard]] const Backend& backend() const { return options_.backend; }
 
   private:
     const Cast& cast();

@@ -66,9 +66,10 @@ Entry entry_of(const json::object& file) {
 
 /// An image may have links here, which a directory's entry would replace. They are open to all as it is.
 bool is_system_directory(const fs::path& path) {
-    return std::ranges::any_of(
-        std::array{"/bin", "/sbin", "/lib", "/lib32", "/lib64", "/usr", "/etc", "/var/run", "/var/lock"},
-        [&](const char* directory) { return is_within(path, directory); });
+    return path == "/opt" || path == "/home" ||
+           std::ranges::any_of(
+               std::array{"/bin", "/sbin", "/lib", "/lib32", "/lib64", "/usr", "/etc", "/var/run", "/var/lock"},
+               [&](const char* directory) { return is_within(path, directory); });
 }
 
 bool is_in_writable_place(const fs::path& path) {

@@ -3,13 +3,14 @@
 # ruff: noqa: F811  (the imported fixtures are also parameters)
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import time
 
 import pytest
 from engine_lab import engine, lab, only_on, output_of, reason_of  # noqa: F401
-from harness import REPOSITORY, expectations_in
+from harness import REPOSITORY, Run, expectations_in
 
 pytestmark = pytest.mark.clients
 
@@ -17,14 +18,34 @@ CASES = REPOSITORY / "tests/cases"
 SERVICE = '[fixtures.payments]\nuse = "rest-api"\nhost = "api.example.com"\ncollections = ["/v1/refunds"]\n'
 
 
-@pytest.mark.parametrize("path", sorted(CASES.rglob("*.toml")), ids=lambda path: str(path.relative_to(CASES)))
-def test_case_gets_its_verdict(lab, path):
-    shutil.copytree(path.parent, lab.project, dirs_exist_ok=True)
-    for command, expected in expectations_in(path):
-        # A search is many trials, so one that traps disk calls stands for all.
-        if command[0] == "test" or path.name == "resume-in-place.toml":
-            lab.check_expectation(path.name, command, expected)
+@pytest.mark.parametrize("group", ["workspace", "refund"])
+def test_cases_get_their_verdicts(lab, group):
+    shutil.copytree(CASES / group, lab.project, dirs_exist_ok=True)
+    run = lab.trial("test", ".", "--jobs", 2)
+    trials = [Run(0, "", "", path.parent).facts for path in run.output.rglob("ledger.jsonl")]
+    judged = {trial["scenario"]["id"]: trial["judgement"] for trial in trials}
+    for path in lab.project.glob("*.toml"):
+        [(_, (verdict, *failed))] = expectations_in(path)
+        judgement = judged[path.stem]
+        found = {item["assertion_id"] for item in judgement["assertions"] if item["outcome"] == "failed"}
+        assert (path.name, judgement["verdict"], found) == (path.name, verdict, set(failed))
     assert lab.engine.containers() == []
+
+
+@only_on("docker")
+def test_a_search_of_disk_calls_prints_a_command_that_reproduces_its_finding(lab):
+    shutil.copytree(CASES / "search", lab.project, dirs_exist_ok=True)
+    [finding] = lab.trial("explore", "resume-in-place.toml").json["findings"]
+    again = lab.run(*shlex.split(finding["reproduce"])[1:], "--output", output := lab.new_output())
+    again.output = output
+    assert (again.failed, again.facts["box"]["image"]) == ({"paid-at-most-once"}, lab.image)
+
+
+@only_on("docker")
+def test_init_writes_the_image_down_and_a_native_box_says_that_it_uses_none(lab):
+    told = lab.run("init", *lab.flags(), "--format", "text", "--", "true").stdout
+    assert "crashlab explore scenario.toml --backend docker" in told
+    assert f'uses no image; "{lab.image}"' in lab.run("test", "scenario.toml").stderr
 
 
 SURVEY = """
@@ -88,6 +109,7 @@ def test_https_works_and_each_runs_authority_leaves_no_image(lab):
     assert lab.engine.images() == before
 
 
+@only_on("docker")
 def test_an_image_is_made_once_for_the_same_content(lab):
     def show(text):
         assert output_of(lab.shell("cat /opt/agent/a", 'files = ["a"]', files={"a": text})) == text
@@ -98,6 +120,7 @@ def test_an_image_is_made_once_for_the_same_content(lab):
     assert show("one") == second
 
 
+@only_on("docker")
 def test_scenarios_that_differ_only_in_their_bytes_do_not_share_an_image(lab):
     for name in "abc":
         lab.write(f"{name}/word", name)
@@ -117,8 +140,12 @@ def test_a_virtualenv_is_copied_without_its_secrets(lab):
     (lab.project / "venv/private").chmod(0o600)
     (lab.project / "venv/bin/python3").unlink()
     (lab.project / "venv/bin/python3").symlink_to(os.path.relpath("/usr/bin/python3", lab.project / "venv/bin"))
-    run = lab.python("import greeting; print(greeting.text)", 'runtime = ["venv"]')
+    for number in range(300):
+        lab.write(packages / f"unused{number}.py", "")
+    lab.image, image = None, lab.image
+    run = lab.python("import greeting; print(greeting.text)", f'runtime = ["venv"]\nimage = "{image}"')
     assert output_of(run) == "hello\n"
+    assert list(lab.home.glob(".cache/crashlab/bytecode/**/greeting*.pyc")), run.stderr
     search = ["grep", "-rlE", "-D", "skip", "made-up-secret|text = 'hello'", lab.engine.directory / "data"]
     stored = subprocess.run(search, capture_output=True, text=True, check=False).stdout.split()
     assert {path.rpartition("/")[2] for path in stored} == {"greeting.py"}
@@ -139,6 +166,7 @@ def test_a_large_runtime_is_copied_again_when_only_its_bytes_change(lab):
     assert output_of(lab.shell(script, 'runtime = ["tools"]')) == "b"
 
 
+@only_on("docker")
 def test_a_service_runs_in_its_own_image(lab):
     image = lab.engine.load("localhost/site:1", files={"/srv/word": "from the service"})
     lab.image, agents = None, lab.image
@@ -196,18 +224,21 @@ def test_a_dockerfile_is_built_once_from_what_it_copies(lab):
         assert run.code == 0, run.stdout + run.stderr
         return run.json["image"]
 
-    lab.write("Dockerfile", f"FROM {lab.image}\nCOPY deps \\\n  /deps\nRUN cp /deps/list /installed\nENV READY=yes")
+    # The box must cope with an /opt that is a link, and a /tmp that is closed.
+    install = "mkdir -p /real /tmp; chmod 555 /tmp; ln -s real /opt; cp /deps/list /opt/installed"
+    lab.write("Dockerfile", f"FROM {lab.image}\nCOPY deps \\\n  /deps\nRUN {install}\nENV READY=yes")
     lab.write(".dockerignore", "**/*.log")
     for name in ("list", ".env", "old.log"):
         lab.write(f"deps/{name}", "one\n")
     lab.image = prepare()
-    assert output_of(lab.shell("cat /installed; ls -A /deps; echo $READY")) == "one\nlist\nyes\n"
+    run = lab.shell("cat /opt/installed; ls -A /deps; touch /tmp/a && echo $READY", 'files = ["Dockerfile"]')
+    assert output_of(run) == "one\nlist\nyes\n"
     lab.write("unrelated", "")
     assert prepare() == lab.image
     lab.write("deps/list", "two\n")
     assert prepare() != lab.image
     lab.verb("gc")
-    assert output_of(lab.shell("cat /installed")) == "one\n"
+    assert output_of(lab.shell("cat /opt/installed")) == "one\n"
 
 
 @pytest.mark.parametrize(

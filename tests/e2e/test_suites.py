@@ -60,6 +60,7 @@ def test_an_interrupted_suite_is_no_pass_and_resumes(lab):
         summary = json.loads(process.communicate()[0])
     assert (process.returncode, summary["verdict"], summary["stopped"]) == (130, "inconclusive", "interrupted")
     assert 0 < summary["trials"] < 20
+    assert "another command" in lab.run(*words, "--resume", output, "--image", "other").refusal
     resumed = lab.run(*words, "--resume", output)
     assert (resumed.verdict, resumed.json["trials"]) == ("passed", 20)
     assert len(list(output.glob("trials/*/result.json"))) == 20

@@ -23,6 +23,9 @@ json::object agent_table(const Program& program) {
     if (!program.runtime.empty()) {
         agent["runtime"] = to_array(program.runtime);
     }
+    if (!program.image.empty()) {
+        agent["image"] = program.image;
+    }
     auto env = program.env;
     for (const auto& [variable, fixture] : program.url_variables) {
         env[variable] = own_url(fixture);

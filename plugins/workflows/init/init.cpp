@@ -72,17 +72,20 @@ void write_new_file(const std::string& path, std::string_view text) {
     write_all(file.get(), text, path);
 }
 
-std::string tell(const std::string& file, const Draft& draft, bool passes, const std::string& output) {
+std::string tell(const std::string& file, const Draft& draft, bool passes, const std::string& output,
+                 const std::string& backend_flags) {
     const auto name = printable(shell_word(file));
+    const auto arguments = name + printable(backend_flags);
     auto text = (passes ? "" : output + "\n") + "Wrote " + name + ". " +
                 (draft.points.empty() ? "The agent made no request.\n" : "The agent called:\n");
     for (const auto& point : draft.points) {
         text += "  " + printable(point) + "\n";
     }
-    return text + (passes ? "It passes with no faults. Check the guesses in it, then: crashlab explore " + name + "\n"
-                          : "It does not pass yet, as shown above. Give the fixtures the answers that the agent needs, "
-                            "and [agent] any variables or files, until this passes: crashlab test " +
-                                name + "\n");
+    return text + (passes
+                       ? "It passes with no faults. Check the guesses in it, then: crashlab explore " + arguments + "\n"
+                       : "It does not pass yet, as shown above. Give the fixtures the answers that the agent needs, "
+                         "and [agent] any variables or files, until this passes: crashlab test " +
+                             arguments + "\n");
 }
 
 struct Init {
@@ -105,7 +108,8 @@ struct Init {
         if (fs::exists(fs::symlink_status(file))) {
             throw wrong_arguments(file + " already exists; choose another with --name");
         }
-        const auto program = read_program(texts_at(request, "operands"), given_variables(texts_at(options, "env")));
+        auto program = read_program(texts_at(request, "operands"), given_variables(texts_at(options, "env")));
+        program.image = text_at(request, "image");
         const auto watching = desk.load({{"id", file},
                                          {"directory", to_utf8(fs::current_path().native())},
                                          {"document", watching_scenario(program)},
@@ -126,7 +130,7 @@ struct Init {
                 {"document", std::move(document)},
                 {"title", file},
                 {"judgement", passes ? json::object() : judgement},
-                {"text", tell(file, draft, passes, output)}};
+                {"text", tell(file, draft, passes, output, text_at(request, "backend_flags"))}};
     }
 };
 

@@ -11,6 +11,7 @@ struct Program {
     std::vector<std::string> command;
     std::set<std::string> files;
     std::vector<std::string> runtime;
+    std::string image;
     /// Data files that it names, as path = text, for its working directory.
     json::object workspace;
     /// True if some of those are too large to write into a scenario.
