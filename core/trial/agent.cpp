@@ -8,6 +8,8 @@ namespace {
 /// For a driver to see that the agent has died for good, and to say what it makes of that.
 constexpr std::chrono::seconds drivers_grace{2};
 constexpr std::size_t most_stretches = 200;
+constexpr std::chrono::milliseconds watch_step{500};
+constexpr std::chrono::seconds longest_pause{1};
 
 } // namespace
 
@@ -43,6 +45,12 @@ Problem driver_over_limit(const std::string& limit) {
     return failure("driver_failed", "the driver went over the " + limit + " limit");
 }
 
+std::chrono::microseconds own_cpu_time() {
+    timespec used{};
+    ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return std::chrono::seconds(used.tv_sec) + std::chrono::microseconds(used.tv_nsec / 1000);
+}
+
 void Agent::run() {
     deadline_ = Loop::Clock::now() + scene_.plan.limits.timeout;
     const auto ended = [this] { return !process_.running(); };
@@ -66,8 +74,20 @@ void Agent::run() {
 
 bool Agent::ends_in_time(const std::function<bool()>& ended) {
     const auto wait_until = [&](Loop::Clock::time_point deadline) { return scene_.loop.run_until(ended, deadline); };
-    if (wait_until(deadline_)) {
-        return true;
+    // Waiting in short steps shows whether the lab itself stood still, as after Ctrl-Z or in a paused machine.
+    for (auto now = Loop::Clock::now(); now < deadline_ || ended();) {
+        const auto due = std::min(now + watch_step, deadline_);
+        const auto worked_before = own_cpu_time();
+        const bool in_time = wait_until(due);
+        now = Loop::Clock::now();
+        stalled_ = stalled_ || now - due - (own_cpu_time() - worked_before) > longest_pause;
+        if (in_time) {
+            return true;
+        }
+    }
+    if (stalled_) {
+        throw failure("lab_stalled",
+                      "the lab stood still for over a second, so the time limit says nothing of the agent");
     }
     scene_.weigh_timeout(scene_.plan.limits.timeout, wait_until);
     return false;

@@ -46,6 +46,7 @@ class Agent {
     std::pair<std::string*, std::size_t> last_stretch_;
     std::size_t stretches_ = 0;
     Loop::Clock::time_point deadline_;
+    bool stalled_ = false;
 
     std::optional<Process> driver_;
     Output driver_output_;
@@ -55,5 +56,7 @@ class Agent {
 };
 
 Problem driver_over_limit(const std::string& limit);
+/// Of the calling thread, which in a paced run is one trial's own.
+std::chrono::microseconds own_cpu_time();
 
 } // namespace crashlab

@@ -106,10 +106,7 @@ class Stage {
     }
 
     Usage measure_usage() {
-        // A paced trial has a thread of its own.
-        timespec own{};
-        ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &own);
-        Usage usage{std::chrono::seconds(own.tv_sec) + std::chrono::microseconds(own.tv_nsec / 1000)};
+        Usage usage{own_cpu_time()};
         const auto add = [&](Site& site) {
             const auto used = site.box.channel().call(Op::usage, {});
             const auto peak = integer_at(used, "peak_memory");

@@ -15,7 +15,7 @@ constexpr std::size_t most_reruns = 2;
 
 bool calls_for_rerun(const Problem& problem, Direction direction) {
     // What a director has been shown of a trial cannot be taken back.
-    const bool was_under_way = dynamic_cast<const BoxLost*>(&problem) != nullptr;
+    const bool was_under_way = dynamic_cast<const BoxLost*>(&problem) != nullptr || problem.code == "lab_stalled";
     return !interrupted() && (was_under_way ? direction.director == nullptr
                                             : problem.code == "box_lost" || problem.code == "connection_lost");
 }
