@@ -1,4 +1,3 @@
-# It is copied into the box of every phase, so it is kept small.
 crashlab_add_static_program(crashlab-contract-phase phase/broker.cpp phase/files.cpp phase/launch.cpp phase/main.cpp
     phase/processes.cpp phase/seclusion.cpp phase/servers.cpp phase/wire.cpp)
 target_link_options(crashlab-contract-phase PRIVATE -pthread LINKER:--gc-sections,--strip-all)

@@ -4,28 +4,27 @@
 
 #include <chrono>
 #include <crashlab/library.hpp>
+#include <crashlab/system.hpp>
 #include <set>
 
 namespace crashlab::contracts {
 namespace {
 
 json::object scenario_request(const std::vector<Subject>& subjects, const std::string& builtins) {
-    std::set<std::string> directories;
+    // Shown where it lies, as copying it into each box would be a large part of a phase's cost.
+    const auto program = fs::canonical(bundled_program("crashlab-contract-phase"));
+    std::set<std::string> directories{program.parent_path()};
     for (const auto& subject : subjects) {
         directories.insert(subject.directories().begin(), subject.directories().end());
     }
-    const std::string program = "/opt/agent/phase";
     const json::object agent{
-        {"command", json::array{program, "phase.json"}}, {"nested", true}, {"runtime", to_array(directories)}};
+        {"command", json::array{program.native(), "phase.json"}}, {"nested", true}, {"runtime", to_array(directories)}};
     // Far above what a phase takes, as it times each command itself.
     const json::object limits{{"timeout", "600s"}, {"processes", 4096}};
-    const json::object file{
-        {"path", program}, {"source", bundled_program("crashlab-contract-phase")}, {"executable", true}};
     return {{"id", "contract-phase"},
             {"directory", builtins},
             {"document", json::object{{"agent", agent}, {"limits", limits}}},
-            {"allow_read", to_array(directories)},
-            {"files", json::array(1, file)}};
+            {"allow_read", to_array(directories)}};
 }
 
 std::string why_not_passed(const json::object& judgement) {
