@@ -9,7 +9,7 @@
 #include "core/evidence/judge.hpp"
 #include "core/gateway/live.hpp"
 #include "core/suite/tally.hpp"
-#include <crashlab/sha256.hpp>
+#include <crashlab/file_hash.hpp>
 
 namespace crashlab {
 namespace {

@@ -9,7 +9,7 @@
 #include <crashlab/problem.hpp>
 #include <crashlab/text.hpp>
 
-#include <crashlab/sha256.hpp>
+#include <crashlab/file_hash.hpp>
 
 namespace crashlab {
 namespace {
@@ -93,17 +93,6 @@ std::vector<std::string> find_differences(std::string_view manifest, const fs::p
 }
 
 } // namespace
-
-std::string file_sha256(const fs::path& path) {
-    constexpr std::size_t block_size = std::size_t{64} << 10U;
-    const Descriptor file(
-        checked(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK), "open", path.native()));
-    Sha256 hash;
-    for (std::string block; !(block = read_all(file.get(), path.native(), block_size)).empty();) {
-        hash.add(block);
-    }
-    return hash.hex();
-}
 
 SigningKey::SigningKey(const fs::path& path)
     : pem_(read_pem(path)),

@@ -12,9 +12,6 @@ namespace crashlab {
 inline constexpr const char* manifest_file = "manifest.txt";
 inline constexpr const char* signature_file = "manifest.sig";
 
-/// Never follows a link.
-std::string file_sha256(const fs::path& path);
-
 class SigningKey {
   public:
     /// Refuses anything but an Ed25519 private key in PEM, with no passphrase.

@@ -1,5 +1,7 @@
 #include "core/suite/stored.hpp"
 
+#include <crashlab/file_hash.hpp>
+
 #include <crashlab/labels.hpp>
 #include <set>
 

@@ -3,7 +3,7 @@
 #include <dlfcn.h>
 #include <glob.h>
 
-#include <crashlab/sha256.hpp>
+#include <crashlab/file_hash.hpp>
 #include <set>
 
 namespace crashlab::contracts {
@@ -61,16 +61,6 @@ fs::path home_of(const fs::path& program) {
     return above;
 }
 
-std::string hash_file(const fs::path& path) {
-    constexpr std::size_t block = 1U << 16U;
-    const Descriptor file(checked(::open(path.c_str(), O_RDONLY | O_CLOEXEC), "open", path.native()));
-    Sha256 hash;
-    for (std::string bytes; !(bytes = read_all(file.get(), path.native(), block)).empty();) {
-        hash.add(bytes);
-    }
-    return hash.hex();
-}
-
 /// A script is little without its npm package, so that is hashed as `sha256sum` would list its files, in byte order.
 std::string hash_artifact(const fs::path& program) {
     auto package = program.parent_path();
@@ -78,7 +68,7 @@ std::string hash_artifact(const fs::path& program) {
         package = package.parent_path();
     }
     if (home_of(package).filename() != "node_modules") {
-        return hash_file(program);
+        return file_sha256(program);
     }
     std::set<std::string> files;
     for (const auto& entry : fs::recursive_directory_iterator(package)) {
@@ -88,7 +78,7 @@ std::string hash_artifact(const fs::path& program) {
     }
     Sha256 hash;
     for (const auto& file : files) {
-        hash.add(hash_file(package / file) + "  " + file + "\n");
+        hash.add(file_sha256(package / file) + "  " + file + "\n");
     }
     return hash.hex();
 }
@@ -151,7 +141,7 @@ std::string Subject::locate(const std::string& wanted) {
 json::object Subject::fingerprint() const {
     Dl_info adapter{};
     ::dladdr(table_, &adapter);
-    json::object found{{"adapter_sha256", hash_file(adapter.dli_fname)}};
+    json::object found{{"adapter_sha256", file_sha256(fs::canonical(adapter.dli_fname))}};
     if (!program_.empty()) {
         found["program"] = to_utf8(program_);
         found["artifact_sha256"] = hash_artifact(program_);
@@ -159,7 +149,7 @@ json::object Subject::fingerprint() const {
     }
     json::object helpers;
     for (const auto& helper : helpers_) {
-        helpers[helper.key()] = hash_file(text_of(helper.value()));
+        helpers[helper.key()] = file_sha256(text_of(helper.value()));
     }
     found["helpers_sha256"] = helpers;
     return found;
