@@ -96,8 +96,13 @@ class Engine:
             registries.write_text(f'[[registry]]\nlocation = "{REGISTRY}"\ninsecure = true\n')
             storage = f"--root {self.directory}/data --runroot /run/engine --storage-driver overlay"
             manager = "--cgroup-manager cgroupfs --runtime runc --events-backend none"
+            # As Fedora and its like do with the host's subscription keys.
+            (self.directory / "secrets").mkdir(exist_ok=True)
+            (self.directory / "secrets/key").write_text("made-up")
+            mounts = self.directory / "mounts.conf"
+            mounts.write_text(f"{self.directory}/secrets:/run/secrets\n")
             return (
-                f"CONTAINERS_REGISTRIES_CONF={registries} podman {storage} {manager}"
+                f"CONTAINERS_REGISTRIES_CONF={registries} podman {storage} {manager} --default-mounts-file {mounts}"
                 f" system service --time 0 unix://{self.socket}"
             )
         settings = {

@@ -4,6 +4,7 @@
 import contextlib
 import hashlib
 import json
+import re
 import signal
 import socket
 import socketserver
@@ -136,6 +137,24 @@ def test_a_container_that_comes_out_weaker_runs_no_agent(lab, asked, given, code
         run = lab.shell("true", rest, env={"DOCKER_HOST": f"unix://{path}"})
     assert reason_of(run) == ("error", code)
     assert not run.events("start")
+    assert lab.engine.containers() == []
+
+
+@clients
+@only_on("docker")
+@pytest.mark.parametrize(
+    ("asked", "given", "code"),
+    [
+        (rb"GET \S+/images/\S+", b"GET /_ping", "docker_response_invalid"),
+        (rb"DELETE (\S+/containers/)", rb"DELETE \1other-", "cleanup_not_confirmed"),
+    ],
+)
+def test_an_engine_that_answers_wrongly_gives_an_error(lab, asked, given, code):
+    assert lab.shell("true").verdict == "passed"
+    relay = relaying_to(lab.engine, [], lambda request: re.sub(asked, given, request))
+    with serving(socketserver.ThreadingUnixStreamServer, str(lab.root / "socket"), relay) as path:
+        assert reason_of(lab.shell("true", env={"DOCKER_HOST": f"unix://{path}"})) == ("error", code)
+    lab.verb("gc")
     assert lab.engine.containers() == []
 
 

@@ -49,7 +49,7 @@ def test_init_writes_the_image_down_and_a_native_box_says_that_it_uses_none(lab)
 
 
 SURVEY = """
-import getpass, json, os, socket
+import getpass, glob, json, os, socket
 mounts = [line.split()[1] for line in open("/proc/mounts")]
 status = dict(line.split(":", 1) for line in open("/proc/self/status"))
 socket.create_server(("127.0.0.1", 81))
@@ -60,6 +60,7 @@ print(json.dumps({
     "groups": sorted({*os.getgroups(), os.getgid()}),
     "bounding": int(status["CapBnd"], 16),
     "variables": sorted(os.environ),
+    "secrets": glob.glob("/run/secrets/*"),
 }))
 """
 
@@ -73,6 +74,7 @@ def test_what_the_agent_finds(lab):
         "groups": [65532],
         "bounding": 0,
         "variables": ["HOME", "LANG", "PATH", "PYTHONUNBUFFERED"],
+        "secrets": [],
     }
     box = run.facts["box"]
     assert box["controls"]["cgroup"] == {"memory_max": str(64 << 20), "pids_max": "5", "cpu_max": "50000 100000"}

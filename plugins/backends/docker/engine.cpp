@@ -33,6 +33,15 @@ std::pair<Descriptor, Descriptor> socket_pair() {
     return {Descriptor(ends[0]), Descriptor(ends[1])};
 }
 
+json::value document_in(const HttpReply& reply) {
+    boost::system::error_code malformed;
+    auto document = json::parse(reply.body, malformed);
+    if (malformed) {
+        throw failure("docker_response_invalid", "the engine answered " + quote(reply.body) + ", which is not JSON");
+    }
+    return document;
+}
+
 Engine::Engine(Endpoint endpoint) : endpoint_(std::move(endpoint)) {
     auto headers = greet().headers;
     api_version_ = headers["api-version"];
@@ -118,7 +127,7 @@ Engine::Reply Engine::post(std::string target, const json::object& body,
 }
 
 json::value Engine::get(std::string target) const {
-    return parse_json(call({.target = std::move(target)}).body);
+    return document_in(call({.target = std::move(target)}));
 }
 
 void Engine::follow(HttpRequest request, const std::function<void(const json::object&)>& on_message) const {
@@ -140,15 +149,15 @@ void Engine::follow(HttpRequest request, const std::function<void(const json::ob
 }
 
 void Engine::remove_container(const std::string& id) const {
-    const HttpRequest request{"DELETE", "/containers/" + id + "?force=1&v=1"};
+    const auto path = "/containers/" + id;
+    const HttpRequest request{"DELETE", path + "?force=1&v=1"};
     // A conflict means that someone else is removing it.
-    for (int tries = 0; tries < 100; ++tries) {
-        if (call(request, {not_found, conflict}).status != conflict) {
-            return;
-        }
+    for (int tries = 0; tries < 100 && call(request, {not_found, conflict}).status == conflict; ++tries) {
         std::this_thread::sleep_for(100ms);
     }
-    call(request, {not_found});
+    if (call({.target = path + "/json"}, {not_found}).status != not_found) {
+        throw failure("docker_command_failed", "the engine still has the container " + id);
+    }
 }
 
 } // namespace crashlab::docker

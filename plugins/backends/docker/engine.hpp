@@ -16,6 +16,7 @@ inline constexpr std::chrono::minutes long_patience{30};
 
 /// Both ends are close-on-exec.
 std::pair<Descriptor, Descriptor> socket_pair();
+json::value document_in(const HttpReply& reply);
 
 /// An engine that has answered. Threads may share it.
 class Engine {

@@ -15,6 +15,8 @@ using Words = std::vector<std::string>;
 constexpr const char* user = "65532:65532";
 /// Engines make this writable by all.
 constexpr const char* message_queues = "/dev/mqueue";
+/// Unless something else is mounted here, Podman may copy in the host's subscription keys, and not say so.
+constexpr const char* host_secrets = "/run/secrets";
 
 json::array words(std::initializer_list<std::string_view> texts) {
     return to_array(texts);
@@ -22,7 +24,7 @@ json::array words(std::initializer_list<std::string_view> texts) {
 
 /// The options of each tmpfs, by its path. `own` are the engine's words for making it the agent's.
 std::map<std::string, Words> places(const ContainerPlan& plan, const Words& own) {
-    std::map<std::string, Words> options{{message_queues, {"ro", "mode=0755"}}};
+    std::map<std::string, Words> options{{message_queues, {"ro", "mode=0755"}}, {host_secrets, {"ro", "mode=0755"}}};
     for (const std::string place : box::writable_places) {
         const bool shared = place == "/tmp" || place == "/dev/shm";
         options[place] = {"rw",

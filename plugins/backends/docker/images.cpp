@@ -21,7 +21,7 @@ void require_name(const std::string& reference) {
 std::optional<json::object> inspect_image(const Engine& engine, const std::string& reference) {
     require_name(reference);
     const auto reply = engine.call({.target = "/images/" + reference + "/json"}, {not_found});
-    return reply.ok() ? std::optional(parse_object(reply.body)) : std::nullopt;
+    return reply.ok() ? std::optional(document_in(reply).as_object()) : std::nullopt;
 }
 
 BaseImage require_image(const Engine& engine, const std::string& reference) {
