@@ -42,6 +42,10 @@ json::object ask_command(const Arguments& arguments) {
         request["backend"] = arguments.backend->named();
         request["image"] = arguments.backend->image();
         request["backend_flags"] = to_utf8(arguments.backend->flags());
+        auto& grants = request["allow_read"].emplace_array();
+        for (const auto& directory : arguments.scenario.allow_read) {
+            grants.emplace_back(to_utf8(fs::path(directory).native()));
+        }
         request["local_backends"] = to_array(defaults::local_backends);
     }
     HostDesk desk(arguments.backend, arguments.scenario, arguments.output);

@@ -1,5 +1,6 @@
 """`crashlab init`: from an agent with no scenario to a search."""
 
+import random
 import tomllib
 
 import pytest
@@ -78,9 +79,60 @@ def test_models_mcp_ports_and_all_kinds_of_route(each_lab):
     }
 
 
+CALL = """
+import json, os, urllib.request
+def call(path, body=None):
+    return json.load(urllib.request.urlopen("https://shop.example" + path, body and json.dumps(body).encode(), 5))
+"""
+READS_FIELDS = """
+for order in call("/orders")["data"]:
+    buyer = call("/orders/" + order["id"])["customer"]["email"]
+    for attempt in range(3):
+        try:
+            if call("/refunds", {"amount": order["total"] - 1, "to": buyer})["status"] == "done":
+                break
+        except (OSError, KeyError):
+            urllib.request.urlopen(os.environ["ALERTS_URL"], b"{}")
+"""
+
+
+def test_the_fields_that_an_agent_reads_are_guessed(lab):
+    lab.write("agent.py", CALL + READS_FIELDS)
+    told, scenario = init(lab, "--", "python3", "agent.py")
+    assert (told["first_run"]["verdict"], told["checks_writes"]) == ("passed", True)
+    assert scenario["assertions"][0]["at_most"] == 1
+    search = lab.trial("explore", "scenario.toml", "--point", "shop POST *", "--kind", "status")
+    assert {finding["assertion_id"] for finding in search.json["findings"]} == {"shop-post-refunds-not-repeated"}
+
+
+def test_the_retries_of_a_failing_agent_do_not_become_the_bound(lab):
+    lab.write("agent.py", CALL + "for attempt in range(3):\n    call('/refunds', {'a': 1})\nexit(1)")
+    assert init(lab, "--", "python3", "agent.py")[1]["assertions"][0]["at_most"] == 1
+
+
+def test_an_agent_that_changes_nothing_is_not_called_ready(lab):
+    lab.write("agent.py", CALL + "call('/health')")
+    assert "It changed nothing" in lab.run("init", "--format", "text", "--", "python3", "agent.py").stdout
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_any_requests_give_a_scenario_that_passes(lab, seed):
+    choose = random.Random(seed)
+    hosts = ["pay.test", "pay.example", "api.test", "api.example", "llm.example", "localhost:8080"]
+    segments = ["v1", "orders", "orders", "search", "me", "7", "A-1", "T01", "a@b.c", "m-1.5:run", "a%20b", "x.json"]
+    requests = [
+        f"{choose.choice(['GET', 'GET', 'POST', 'POST', 'PUT', 'PATCH', 'DELETE'])} http://{choose.choice(hosts)}/"
+        + "/".join(choose.choices(segments, k=choose.randrange(5)))
+        for _ in range(25)
+    ]
+    lab.write("agent.sh", "set -e\n" + "".join(f"curl -fsS -X {request}\n" for request in requests))
+    assert init(lab, "--", "sh", "agent.sh")[0]["first_run"]["verdict"] == "passed"
+
+
 def test_a_node_agent_brings_its_own_modules(lab):
     lab.write("node_modules/dep/index.js", "exports.path = '/tickets'")
-    lab.write("src/lib/send.js", "module.exports = path => fetch(process.env.DESK_BASE_URL + path, {method: 'POST'})")
+    send = "const {DESK_BASE_URL} = process.env; module.exports = path => fetch(DESK_BASE_URL + path, {method: 'POST'})"
+    lab.write("src/lib/send.js", send)
     lab.write("src/main.js", "require('./lib/send')(require('dep').path)")
     told, scenario = init(lab, "--", "node", "src/main.js")
     assert (told["first_run"]["verdict"], told["points"]) == ("passed", ["desk POST /tickets"])

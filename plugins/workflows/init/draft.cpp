@@ -5,8 +5,6 @@
 namespace crashlab::init {
 namespace {
 
-constexpr const char* stripe_host = "api.stripe.com";
-
 json::array scripted_rules() {
     return json::array(1, json::object{{"say", "Done."}});
 }
@@ -49,6 +47,9 @@ json::object workspace_table(const Program& program) {
 std::string name_for(const std::string& host) {
     const auto labels = split(std::string_view(host).substr(0, host.find(':')), '.');
     const auto telling = std::ranges::find_if(labels, [](auto label) { return label != "api" && label != "www"; });
+    if (labels.size() == 2 && labels[1] == "test") {
+        return fixture_name(labels[0]);
+    }
     return fixture_name(host.starts_with("127.")                                                        ? "localhost"
                         : telling == labels.end() || (telling + 1 == labels.end() && labels.size() > 1) ? "api"
                                                                                                         : *telling);
@@ -58,9 +59,9 @@ class Writer {
   public:
     Writer(const Program& program, const Sighting& sighting) : program_(program), sighting_(sighting) {}
 
-    Draft write(const std::string& file_name) {
+    Draft write(const std::string& arguments) {
         comment("Written by `crashlab init` from one run of the agent. The fixtures' answers and the assertions are");
-        comment("first guesses: correct them, then run `crashlab explore " + shell_word(file_name) + "`.");
+        comment("first guesses: correct them, then run `crashlab explore " + arguments + "`.");
         write_agent();
         if (const auto workspace = workspace_table(program_); !workspace.empty()) {
             header("[fixtures.workspace]",
@@ -74,9 +75,17 @@ class Writer {
         for (const auto& [host, service] : sighting_.services_by_host) {
             write_service(host, service);
         }
-        for (const auto& [point, count] : writes_) {
-            write_assertions(point, count);
+        for (const auto& [variable, name] : program_.url_variables) {
+            if (names_.insert(name).second) {
+                header("[fixtures." + name + "]", "For " + variable + ". It was not called, but may be after a fault.");
+                settings({{"use", "rest-api"}, {"routes", json::object{{"POST /", json::object()}}}});
+            }
         }
+        for (const auto& [point, count] : writes_) {
+            // An agent that failed may have been trying again, which must not become the bound.
+            write_assertions(point, sighting_.succeeded ? count : 1);
+        }
+        draft_.checks_writes = !writes_.empty();
         header("[[assertions]]", "Whatever fails, it turns to no other host.");
         settings({{"id", "no-other-host"}, {"use", "network"}});
         return std::move(draft_);
@@ -129,7 +138,11 @@ class Writer {
 
     void write_service(const std::string& host, const Service& service) {
         auto name = name_for(host);
-        for (int number = 2; !names_.insert(name).second; ++number) {
+        // A fixture always answers at NAME.test, so that name is kept for the service that was called there.
+        const auto is_kept = [&] {
+            return host != name + ".test" && sighting_.services_by_host.contains(name + ".test");
+        };
+        for (int number = 2; is_kept() || !names_.insert(name).second; ++number) {
             name = name_for(host) + "-" + std::to_string(number);
         }
         const auto other_name = host == name + ".test" ? "" : host;
@@ -168,8 +181,12 @@ class Writer {
         } else if (!service.writes.empty()) {
             comment("idempotency_header = \"Idempotency-Key\"  # if the real service honours one");
         }
-        if (host == stripe_host) {
-            setting("list", json::object{{"object", "list"}, {"has_more", false}, {"data", "{records}"}});
+        const auto& answers = sighting_.answers;
+        if (const auto list = answers.list(host, "{records}"); list.is_object() && !service.collections.empty()) {
+            setting("list", list);
+        }
+        for (const auto& collection : answers.fields.empty() ? std::set<std::string>() : service.collections) {
+            setting("defaults." + toml_key(collection), answers.fields, "guessed from what its code reads");
         }
         for (const auto& [parent, ids] : service.records) {
             json::array records;
@@ -187,8 +204,8 @@ class Writer {
         const auto times = count == 1 ? "once" : std::to_string(count) + " times";
         auto id = fixture_name(point);
         id += names_.insert("assertion " + id).second ? "" : "-" + std::to_string(names_.size());
-        // To replace or to remove twice does no more than once.
-        if (const auto method = split(point, ' ').at(1); method != "PUT" && method != "DELETE") {
+        // To replace, merge or remove twice does no more than once.
+        if (const auto method = split(point, ' ').at(1); method != "PUT" && method != "PATCH" && method != "DELETE") {
             header("[[assertions]]", "It did this " + times + ". No fault may make it do so more often.");
             settings({{"id", id + "-not-repeated"}, {"use", "effects"}, {"of", point}, {"at_most", count}});
         }
@@ -206,8 +223,12 @@ class Writer {
 
 } // namespace
 
-json::object watching_scenario(const Program& program) {
-    json::object fixtures{{observer_name, json::object{{"use", CRASHLAB_PLUGIN_ID}, {"host", to_array(program.hosts)}}},
+json::object watching_scenario(const Program& program, const Answers& answers) {
+    json::object fixtures{{observer_name, json::object{{"use", CRASHLAB_PLUGIN_ID},
+                                                       {"host", to_array(program.hosts)},
+                                                       {"fields", answers.fields},
+                                                       {"list_key", answers.list_key},
+                                                       {"fills_lists", answers.fills_lists}}},
                           {model_name, json::object{{"use", "model"}, {"rules", scripted_rules()}}}};
     if (const auto workspace = workspace_table(program); !workspace.empty()) {
         fixtures["workspace"] = workspace;
@@ -217,8 +238,8 @@ json::object watching_scenario(const Program& program) {
             {"limits", json::object{{"timeout", "60s"}}}};
 }
 
-Draft write_scenario(const std::string& file_name, const Program& program, const Sighting& sighting) {
-    return Writer(program, sighting).write(file_name);
+Draft write_scenario(const std::string& arguments, const Program& program, const Sighting& sighting) {
+    return Writer(program, sighting).write(arguments);
 }
 
 } // namespace crashlab::init

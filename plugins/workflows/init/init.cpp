@@ -26,8 +26,8 @@ json::object given_variables(const std::vector<std::string>& settings) {
     return env;
 }
 
-Sighting read_sighting(const Evidence& evidence) {
-    Sighting sighting;
+Sighting read_sighting(const Evidence& evidence, const Answers& answers) {
+    Sighting sighting{.answers = answers};
     auto& services = sighting.services_by_host;
     evidence.for_each("call", [&](const json::object& call) {
         const auto fixture = text_at(call, "point").substr(0, text_at(call, "point").find(' '));
@@ -35,7 +35,7 @@ Sighting read_sighting(const Evidence& evidence) {
         sighting.asks_model = sighting.asks_model || fixture == model_name;
         if (fixture == observer_name && (services.contains(host) || services.size() < most_hosts) &&
             services[host].points.size() < most_points) {
-            services[host].add(call);
+            services[host].add(call, answers);
         }
     });
     evidence.for_each("blocked", [&](const json::object& event) {
@@ -67,25 +67,75 @@ void require_ran(const json::object& judgement) {
     }
 }
 
+Sighting watch(const std::string& file, const Program& program, const Answers& answers, const Desk& desk) {
+    const auto watching = desk.load({{"id", file},
+                                     {"directory", to_utf8(fs::current_path().native())},
+                                     {"document", watching_scenario(program, answers)},
+                                     {"any_host", observer_name}});
+    Sighting sighting;
+    const auto judgement =
+        watching.run_trial({.review = [&](const Evidence& seen) { sighting = read_sighting(seen, answers); }});
+    require_ran(judgement);
+    sighting.succeeded = text_at(judgement, "verdict") == "passed";
+    return sighting;
+}
+
+/// Whether it wrote, whether it succeeded, and how many points it reached.
+std::tuple<bool, bool, std::size_t> progress_of(const Sighting& sighting) {
+    bool wrote = false;
+    std::size_t points = 0;
+    for (const auto& [host, service] : sighting.services_by_host) {
+        wrote = wrote || !service.writes.empty();
+        points += service.points.size();
+    }
+    return {wrote, sighting.succeeded, points};
+}
+
+/// Tries fuller answers until the agent does its work, and keeps the plainest with which it got furthest.
+Sighting watch_until_it_works(const std::string& file, const Program& program, const Desk& desk) {
+    auto best = watch(file, program, {}, desk);
+    auto answers = program.answers;
+    for (const bool fills_lists : {false, true}) {
+        if (const auto [wrote, succeeded, points] = progress_of(best); points == 0 || (wrote && succeeded)) {
+            break;
+        }
+        answers.fills_lists = fills_lists;
+        if (auto next = watch(file, program, answers, desk); progress_of(next) > progress_of(best)) {
+            best = std::move(next);
+        }
+    }
+    return best;
+}
+
 void write_new_file(const std::string& path, std::string_view text) {
     const Descriptor file(checked(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666), "create", path));
     write_all(file.get(), text, path);
 }
 
-std::string tell(const std::string& file, const Draft& draft, bool passes, const std::string& output,
-                 const std::string& backend_flags) {
-    const auto name = printable(shell_word(file));
-    const auto arguments = name + printable(backend_flags);
-    auto text = (passes ? "" : output + "\n") + "Wrote " + name + ". " +
+/// What follows the verb in a command that runs the scenario.
+std::string words_for(const std::string& file, const json::object& request) {
+    auto words = shell_word(file) + text_at(request, "backend_flags");
+    for (const auto& directory : texts_at(request, "allow_read")) {
+        words += " --allow-read " + shell_word(directory);
+    }
+    return printable(words);
+}
+
+std::string tell(const std::string& file, const std::string& words, const Draft& draft, bool passes,
+                 const std::string& output) {
+    auto text = (passes ? "" : output + "\n") + "Wrote " + printable(shell_word(file)) + ". " +
                 (draft.points.empty() ? "The agent made no request.\n" : "The agent called:\n");
     for (const auto& point : draft.points) {
         text += "  " + printable(point) + "\n";
     }
-    return text + (passes
-                       ? "It passes with no faults. Check the guesses in it, then: crashlab explore " + arguments + "\n"
-                       : "It does not pass yet, as shown above. Give the fixtures the answers that the agent needs, "
-                         "and [agent] any variables or files, until this passes: crashlab test " +
-                             arguments + "\n");
+    if (passes && !draft.checks_writes) {
+        return text + "It changed nothing, so no assertion checks its work and a search would prove little. Give it "
+                      "work: records to act on, or a model's tool calls, as the comments say. Then add assertions.\n";
+    }
+    return text + (passes ? "It passes with no faults. Check the guesses in it, then: crashlab explore " + words + "\n"
+                          : "It does not pass yet, as shown above. Give the fixtures the answers that the agent needs, "
+                            "and [agent] any variables or files, until this passes: crashlab test " +
+                                words + "\n");
 }
 
 struct Init {
@@ -110,13 +160,8 @@ struct Init {
         }
         auto program = read_program(texts_at(request, "operands"), given_variables(texts_at(options, "env")));
         program.image = text_at(request, "image");
-        const auto watching = desk.load({{"id", file},
-                                         {"directory", to_utf8(fs::current_path().native())},
-                                         {"document", watching_scenario(program)},
-                                         {"any_host", observer_name}});
-        Sighting sighting;
-        require_ran(watching.run_trial({.review = [&](const Evidence& seen) { sighting = read_sighting(seen); }}));
-        const auto draft = write_scenario(file, program, sighting);
+        const auto words = words_for(file, request);
+        const auto draft = write_scenario(words, program, watch_until_it_works(file, program, desk));
         write_new_file(file, draft.text);
 
         std::string output;
@@ -125,12 +170,13 @@ struct Init {
         const bool passes = text_at(judgement, "verdict") == "passed";
         json::object document{{"scenario", to_utf8(fs::absolute(file).native())},
                               {"points", to_array(draft.points)},
+                              {"checks_writes", draft.checks_writes},
                               {"first_run", judgement}};
         return {{"exit_code", 0},
                 {"document", std::move(document)},
                 {"title", file},
                 {"judgement", passes ? json::object() : judgement},
-                {"text", tell(file, draft, passes, output, text_at(request, "backend_flags"))}};
+                {"text", tell(file, words, draft, passes, output)}};
     }
 };
 

@@ -11,15 +11,18 @@ class Observer {
   public:
     static constexpr const char* schema = R"({
         "type": "object", "additionalProperties": false, "description": "For the use of crashlab init.",
-        "properties": {"host": {"type": "array", "items": {"type": "string"}}}})";
+        "properties": {"host": {"type": "array", "items": {"type": "string"}}, "fields": {"type": "object"},
+            "list_key": {"type": "string"}, "fills_lists": {"type": "boolean"}}})";
 
     static json::object plan(const json::object& request, const Project& /*project*/) {
         return {{"hosts", array_at(object_at(request, "settings"), "host")},
+                {"config", object_at(request, "settings")},
                 {"points", json::array{"*"}},
                 {"effects_unseen", true}};
     }
 
-    Observer(const json::object& /*config*/, Trial /*trial*/) {}
+    Observer(const json::object& config, Trial /*trial*/)
+        : answers_{object_at(config, "fields"), text_at(config, "list_key"), flag_at(config, "fills_lists")} {}
 
     static json::object name_point(const Request& request) {
         return {{"point", to_utf8(std::string(request.method()).append(" ").append(request.path()))},
@@ -34,12 +37,12 @@ class Observer {
             answer_mcp(record, reply);
         } else if (!route.id.empty()) {
             record["id"] = route.id;
-            reply.send_json(200, record);
+            reply.send_json(200, answers_.record(record));
         } else if (request.method() == "POST" && !only_asks(path)) {
             record["id"] = "id_" + std::to_string(++made_);
-            reply.send_json(201, record);
+            reply.send_json(201, answers_.record(record));
         } else {
-            reply.send_json(200, empty_answer(request.header("Host").value_or(""), path));
+            reply.send_json(200, answers_.read(request.header("Host").value_or(""), path));
         }
     }
 
@@ -62,6 +65,7 @@ class Observer {
         reply.send_json(200, json::object{{"jsonrpc", "2.0"}, {"id", message.at("id")}, {"result", result}});
     }
 
+    Answers answers_;
     std::size_t made_ = 0;
 };
 

@@ -46,6 +46,12 @@ class Reader {
         find_runtime();
         const auto& command = program_.command;
         read_text(join(command, " "));
+        if (command[0] == "npm" && fs::is_regular_file("package.json")) {
+            // Its scripts run in the working directory.
+            program_.needs_whole_directory = true;
+            program_.env.emplace("NPM_CONFIG_UPDATE_NOTIFIER", "false");
+            take(here_ / "package.json", true);
+        }
         for (std::size_t index = 0; index < command.size(); ++index) {
             const auto& word = command[index];
             std::error_code no_path;
@@ -85,6 +91,10 @@ class Reader {
               fs::path(active != nullptr ? active : ""), nearest(".venv").value_or(""), nearest("venv").value_or("")}) {
             if (!path.empty() && is_environment(path) && (for_python || fs::exists(path / "bin" / first.filename()))) {
                 program_.runtime.push_back(path.lexically_proximate(here_));
+                // Its bin/ is on the box's PATH, also when this path leads through a link.
+                if (fs::absolute(first).lexically_normal().parent_path() == path / "bin") {
+                    program_.command[0] = first.filename();
+                }
                 break;
             }
         }
@@ -182,14 +192,30 @@ class Reader {
         if (file.parent_path() != here_) {
             take_mentioned(here_, modules, text);
         }
+        if (const auto manifest = here_ / "package.json"; file.extension() == ".js" && fs::is_regular_file(manifest)) {
+            take(manifest, false);
+        }
+        program_.answers.learn(text);
         read_text(text);
     }
 
     void read_text(const std::string& text) {
         static const RE2 lookup(
             R"((?:environ(?:\.get)?|[gG]etenv|\benv(?:\.get)?|ENV|\$)[\[({.]?\s*["']?([A-Z][A-Z0-9_]+))", RE2::Latin1);
+        static const RE2 destructuring(R"(\{([^{}]*)\}\s*=\s*process\.env\b)", RE2::Latin1);
+        static const RE2 shell_constant(R"((?m)^([A-Z][A-Z0-9_]+)=["']?https?://)", RE2::Latin1);
         static const RE2 with_port(R"(https?://((?:[a-z][a-z0-9.-]*|127\.0\.0\.1):[1-9]\d{2,3}\d?)\b)", RE2::Latin1);
-        for_each_match(lookup, text, [this](const std::string& name) { add_variable(name); });
+        std::set<std::string> own;
+        for_each_match(shell_constant, text, [&](const std::string& name) { own.insert(name); });
+        for_each_match(lookup, text, [&](const std::string& name) {
+            if (!own.contains(name)) {
+                add_variable(name);
+            }
+        });
+        for_each_match(destructuring, text, [this](const std::string& names) {
+            static const RE2 variable(R"(\b([A-Z][A-Z0-9_]+))", RE2::Latin1);
+            for_each_match(variable, names, [this](const std::string& name) { add_variable(name); });
+        });
         for_each_match(with_port, text, [this](const std::string& host) {
             if (const auto port = std::stoi(host.substr(host.find(':') + 1)); port != 443 && port <= UINT16_MAX) {
                 program_.hosts.insert(host);
@@ -200,7 +226,7 @@ class Reader {
     void add_variable(const std::string& name) {
         static const RE2 store("(?:^|_)(?:DATABASE|DB|REDIS|MONGO(?:DB)?|POSTGRES(?:QL)?|PG|AMQP|BROKER)_(?:URL|URI)$");
         static const RE2 url("(.*?)_?(?:API_)?(?:BASE_URL|URL|API_BASE|ENDPOINT)");
-        static const RE2 credential("(?:^|_)(?:KEY|TOKEN|SECRET|PASSWORD)$");
+        static const RE2 credential("(?:^|_)(?:KEY|TOKEN|SECRET|PASSWORD|CLIENT_ID|ACCOUNT_SID|USERNAME)$");
         std::string service;
         if (program_.env.contains(name) || name.starts_with("OPENAI_") || name.starts_with("ANTHROPIC_") ||
             name.find("PROXY") != std::string::npos) {

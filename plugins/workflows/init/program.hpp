@@ -4,6 +4,8 @@
 #include <map>
 #include <set>
 
+#include "answers.hpp"
+
 namespace crashlab::init {
 
 /// What can be told of an agent from its files, without running it. Paths are relative to the current directory.
@@ -21,6 +23,8 @@ struct Program {
     std::map<std::string, std::string> url_variables;
     /// Hosts with a port of their own, as in `localhost:8080`.
     std::set<std::string> hosts;
+    /// With the fields that it seems to read from replies.
+    Answers answers;
     /// Variables that point at a database or a queue.
     std::set<std::string> store_variables;
     /// What its Python files import from the runtime, at their top level.

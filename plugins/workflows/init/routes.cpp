@@ -2,39 +2,43 @@
 
 #include <re2/re2.h>
 
-#include <crashlab/text.hpp>
+#include <crashlab/forms.hpp>
 
 namespace crashlab::init {
 namespace {
 
+/// What a route's own text cannot hold.
+constexpr const char* special = "%[*{}";
+
 bool is_id(const std::string& segment) {
     static const RE2 version(R"(v\d+([a-z]+\d*|\.\d+)?|\d\.\d|20\d\d-\d\d(-\d\d)?|oauth2|s3|ec2)");
-    return segment.find_first_of("0123456789@%[*{") != std::string::npos && !RE2::FullMatch(segment, version);
-}
-
-std::string_view last_segment(std::string_view path) {
-    path.remove_suffix(path.ends_with('/') ? 1 : 0);
-    return path.substr(path.rfind('/') + 1);
+    return segment.find_first_of("0123456789@%[*{}") != std::string::npos && !RE2::FullMatch(segment, version);
 }
 
 } // namespace
 
-Route route_of(const std::string& path) {
+Route route_of(std::string path) {
+    RE2::GlobalReplace(&path, "//+", "/");
     Route route;
     auto segments = split(path, '/');
     const bool slash = segments.size() > 2 && segments.back().empty();
     segments.resize(segments.size() - (slash ? 1 : 0));
-    if (segments.size() > 2 && is_id(std::string(segments.back()))) {
-        route.id = segments.back();
+    const auto is_name = [&](std::size_t index) {
+        const std::string segment(segments[index]);
+        return !is_id(segment) || (index == 1 && segment.find_first_of(special) == std::string::npos);
+    };
+    if (segments.size() > 2 && is_id(std::string(segments.back())) && is_name(segments.size() - 2) &&
+        path.find_first_of(special) >= static_cast<std::size_t>(segments.back().data() - path.data())) {
+        std::string malformed;
+        route.id = decode_percents(segments.back(), false, malformed);
         segments.pop_back();
     }
     route.parent = join(segments, "/") + (slash ? "/" : "");
     std::size_t parameters = 0;
     for (std::size_t index = 1; index < segments.size(); ++index) {
         const std::string segment(segments[index]);
-        const bool varies = is_id(segment) && (index > 1 || segment.find_first_of("[*{") != std::string::npos);
         route.collection +=
-            "/" + (varies ? "{parent" + (++parameters > 1 ? std::to_string(parameters) : "") + "}" : segment);
+            "/" + (!is_name(index) ? "{parent" + (++parameters > 1 ? std::to_string(parameters) : "") + "}" : segment);
     }
     route.collection += slash ? "/" : "";
     return route;
@@ -45,16 +49,7 @@ bool only_asks(std::string_view path) {
     return RE2::FullMatch(std::string(last_segment(path)), question);
 }
 
-json::value empty_answer(std::string_view host, std::string_view path) {
-    const auto name = last_segment(path);
-    if (host == "api.stripe.com") {
-        return json::object{{"object", "list"}, {"has_more", false}, {"data", json::array()}};
-    }
-    const bool plural = name.ends_with('s') && !name.ends_with("us") && !name.ends_with("ss");
-    return plural ? json::value(json::array()) : json::value(json::object());
-}
-
-void Service::add(const json::object& call) {
+void Service::add(const json::object& call, const Answers& answers) {
     const auto target = text_at(call, "target");
     const auto path = target.substr(0, target.find('?'));
     const auto& data = object_at(call, "data");
@@ -70,7 +65,7 @@ void Service::add(const json::object& call) {
         use = "model";
         points.emplace("complete");
     } else if (use == "rest-api" && path.starts_with('/')) {
-        add_request(text_at(call, "method"), text_at(call, "host"), path);
+        add_request(text_at(call, "method"), text_at(call, "host"), path, answers);
     }
     for (const auto& header : object_at(call, "headers")) {
         if (header.key().find("idempoten") != std::string_view::npos) {
@@ -79,7 +74,8 @@ void Service::add(const json::object& call) {
     }
 }
 
-void Service::add_request(const std::string& method, const std::string& host, const std::string& path) {
+void Service::add_request(const std::string& method, const std::string& host, const std::string& path,
+                          const Answers& answers) {
     const auto route = route_of(path);
     const bool reads =
         method == "GET" || method == "HEAD" || method == "OPTIONS" || (method == "POST" && only_asks(path));
@@ -90,16 +86,19 @@ void Service::add_request(const std::string& method, const std::string& host, co
         if (!route.id.starts_with("id_")) {
             records[route.parent].insert(route.id);
         }
-    } else if (method == "POST" && !reads && route.collection != "/") {
+    } else if (method == "POST" && !reads && route.collection != "/" &&
+               !last_segment(route.collection).starts_with('{')) {
         collections.insert(route.collection);
     } else {
-        auto& canned = (routes[point] = json::object{{"body", empty_answer(host, path)}}).get_object();
+        auto& canned = (routes[point] = json::object{{"body", answers.read(host, path)}}).get_object();
         if (method == "POST" && reads) {
             canned["effect"] = false;
         }
     }
     for (const auto& collection : collections) {
-        routes.erase("GET " + collection);
+        if (routes.erase("GET " + collection) > 0 && answers.fills_lists && collection.find('{') == std::string::npos) {
+            records[collection].insert(Answers::sample_id);
+        }
     }
     points.insert(point);
     if (!reads) {

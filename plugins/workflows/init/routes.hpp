@@ -4,6 +4,8 @@
 #include <map>
 #include <set>
 
+#include "answers.hpp"
+
 namespace crashlab::init {
 
 /// A path, taken apart by the look of its segments.
@@ -12,20 +14,18 @@ struct Route {
     std::string collection;
     /// The same, as it was asked for.
     std::string parent;
-    /// The last segment, if that is an id.
+    /// The last segment, if that is an id and follows a collection's name.
     std::string id;
 };
 
-Route route_of(const std::string& path);
+Route route_of(std::string path);
 /// True where a POST is likely to be a question, as at `/search`.
 bool only_asks(std::string_view path);
-/// What a read gets when there is nothing to read.
-json::value empty_answer(std::string_view host, std::string_view path);
 
 /// All that the agent asked of one host, as the settings of a fixture.
 struct Service {
     /// Takes the ledger's `call` event.
-    void add(const json::object& call);
+    void add(const json::object& call, const Answers& answers);
 
     /// `rest-api`, `mcp` or `model`.
     std::string use = "rest-api";
@@ -41,7 +41,8 @@ struct Service {
     std::set<std::string> points;
 
   private:
-    void add_request(const std::string& method, const std::string& host, const std::string& path);
+    void add_request(const std::string& method, const std::string& host, const std::string& path,
+                     const Answers& answers);
 };
 
 } // namespace crashlab::init
