@@ -45,8 +45,9 @@ std::string footer(const Outline& outline) {
 }
 
 /// An option is explained where it first occurs, which `seen` remembers.
-std::string section(const Outline& verb, std::vector<OptionOutline>& seen) {
-    std::string usage = verb.name;
+std::string section(const std::string& parent, const Outline& verb, std::vector<OptionOutline>& seen) {
+    const auto words = parent + " " + verb.name;
+    auto usage = words;
     std::string entries;
     std::vector<std::string> repeated;
     for (const auto& option : verb.options) {
@@ -59,8 +60,12 @@ std::string section(const Outline& verb, std::vector<OptionOutline>& seen) {
         seen.push_back(option);
         entries += entry(option);
     }
-    return ".SS " + escaped("crashlab " + usage) + "\n" + escaped(verb.summary) + ".\n" + entries +
-           (repeated.empty() ? "" : ".PP\nAs above: " + join(repeated, ", ") + ".\n") + footer(verb);
+    auto text = ".SS " + escaped(usage) + "\n" + escaped(verb.summary) + ".\n" + entries +
+                (repeated.empty() ? "" : ".PP\nAs above: " + join(repeated, ", ") + ".\n") + footer(verb);
+    for (const auto& action : verb.verbs) {
+        text += section(words, action, seen);
+    }
+    return text;
 }
 
 } // namespace
@@ -77,7 +82,7 @@ std::string write_manual(const Outline& program, std::span<const Outline> backen
     page += footer(program) + ".SH COMMANDS\n";
     auto seen = program.options;
     for (const auto& verb : program.verbs) {
-        page += section(verb, seen);
+        page += section("crashlab", verb, seen);
     }
     for (const auto& backend : backends) {
         page += ".SH " + escaped("OPTIONS OF --backend " + backend.name) + "\n";

@@ -33,10 +33,11 @@ def test_every_verb_has_examples_that_use_its_real_options(lab):
 
 def test_the_manual_has_every_verb_and_option(lab):
     page = re.sub(r"\\(&|f[BIR])", "", lab.run("__manual").stdout).replace("\\-", "-")
-    sections = {section.split()[0]: section for section in page.split(".SS crashlab ")[1:]}
-    assert list(sections) == candidates(lab, "")
+    sections = {re.match(r"[a-z -]+", part)[0].strip(): part for part in page.split(".SS crashlab ")[1:]}
+    assert [verb for verb in sections if " " not in verb] == candidates(lab, "")
+    assert "--open-box" in sections["plugins check"]
     for verb, section in sections.items():
-        assert set(candidates(lab, verb, "--")) <= set(re.findall(OPTION, section))
+        assert set(candidates(lab, *verb.split(), "--")) <= set(re.findall(OPTION, section))
     for backend in candidates(lab, "test", "--backend", ""):
         assert set(candidates(lab, "test", "--backend", backend, "--")) <= set(re.findall(OPTION, page))
 
