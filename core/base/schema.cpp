@@ -57,7 +57,10 @@ std::optional<double> measure(const json::value& value, std::string_view keyword
 
 class Checker {
   public:
-    explicit Checker(const json::value& root) : root_(root) {}
+    /// The references that are being followed, each with the value that it is applied to.
+    using Following = std::set<std::pair<const json::value*, const json::value*>>;
+
+    Checker(const json::value& root, Following& following) : root_(root), following_(following) {}
 
     std::vector<SchemaIssue> run(const json::value& schema, const json::value& value) {
         check(schema, value, "");
@@ -128,7 +131,7 @@ class Checker {
     [[nodiscard]] bool full() const { return issues_.size() >= most_issues; }
 
     [[nodiscard]] bool fits(const json::value& schema, const json::value& value) const {
-        return Checker(root_).run(schema, value).empty();
+        return Checker(root_, following_).run(schema, value).empty();
     }
 
     void type(const Step& step) {
@@ -265,7 +268,7 @@ class Checker {
     void any_of(const Step& step) {
         std::vector<std::string> reasons;
         for (const auto& schema : step.rule.as_array()) {
-            const auto issues = Checker(root_).run(schema, step.value);
+            const auto issues = Checker(root_, following_).run(schema, step.value);
             if (issues.empty()) {
                 return;
             }
@@ -288,10 +291,16 @@ class Checker {
     }
 
     void reference(const Step& step) {
+        const auto [entry, is_new] = following_.emplace(&step.rule, &step.value);
+        if (!is_new) {
+            throw failure("harness_internal_error", "the $ref " + quote(text_of(step.rule)) + " leads back to itself");
+        }
         check(root_.at_pointer(text_of(step.rule).substr(1)), step.value, step.pointer);
+        following_.erase(entry);
     }
 
     const json::value& root_;
+    Following& following_;
     std::vector<SchemaIssue> issues_;
 };
 
@@ -303,7 +312,8 @@ std::vector<SchemaIssue> find_schema_issues(const json::value& schema, const jso
 
 std::vector<SchemaIssue> find_issues_under(const json::value& root, const json::value& part,
                                            const json::value& document) {
-    return Checker(root).run(part, document);
+    Checker::Following following;
+    return Checker(root, following).run(part, document);
 }
 
 } // namespace crashlab

@@ -2,6 +2,7 @@
 
 #include <crashlab/abi/host.h>
 
+#include <boost/dll/runtime_symbol_info.hpp>
 #include <condition_variable>
 #include <crashlab/boundary.hpp>
 #include <deque>
@@ -9,6 +10,8 @@
 
 #include "core/gateway/recording.hpp"
 #include "core/gateway/upstream_client.hpp"
+#include "core/loader/calls.hpp"
+#include "core/loader/loader.hpp"
 
 namespace crashlab {
 namespace {
@@ -16,6 +19,10 @@ namespace {
 constexpr std::size_t most_in_flight = 4;
 constexpr std::size_t shortest_key = 8;
 constexpr int status_ok = 200;
+
+const crashlab_plugin& plugin_of(crashlab_live_reader reader) {
+    return load_library(boost::dll::symbol_location_ptr(reader).native());
+}
 
 /// One question. Trials that ask the same at the same time share it, so they all hear one answer.
 struct Call {
@@ -236,8 +243,8 @@ class LiveGrant::Line {
     json::object send(Call& call, std::int64_t& tokens, const std::stop_token& stop) const {
         json::object reply;
         try {
-            const auto read =
-                parse_object(ask(call.reader, bytes(text_at(call.question, "path")), bytes(fetch(call, stop))));
+            const auto read = ask_for("reading of a live reply", plugin_of(call.reader), call.reader,
+                                      bytes(text_at(call.question, "path")), bytes(fetch(call, stop)));
             tokens = integer_at(read, "tokens", tokens);
             reply = object_at(read, "reply");
             refuse_key_in(json::serialize(reply));

@@ -59,7 +59,7 @@ Plugin<void> load_interface(std::string_view id, const char* interface, const st
         const bool is_strangers = entry != nullptr && !library_of(*entry).is_bundled();
         throw invalid("there is no " + kind + " " + quote(id) +
                       (is_strangers ? to_utf8("; " + library_of(*entry).path.string() + " does not offer " + interface)
-                                    : suggest(id, ids_offering(interface))));
+                                    : suggest(id, ids_offering(interface)) + ". --plugin-dir adds your own."));
     }
     if (*static_cast<const std::uint32_t*>(table) < least_size) {
         throw unusable(library_of(*entry).path, std::string("its table for ") + interface + " is too short");

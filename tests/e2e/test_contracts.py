@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 
 import pytest
 from harness import REPOSITORY
+from own_plugins import build
 
 BUILTINS = {path.stem: path.read_text() for path in (REPOSITORY / "scenarios/contracts").rglob("*.toml")}
 WRITES_OUTSIDE = "echo x > {root}/outside"
@@ -149,6 +150,18 @@ def test_a_sandbox_that_is_not_installed_is_unsupported(lab):
     run = lab.trial("contracts", "builtin:contracts", "--sandbox", "codex=/nowhere/codex")
     assert run.code == 4
     assert "npm install" in run.stdout + run.stderr
+
+
+@pytest.mark.parametrize(
+    ("new", "cause"),
+    [("{}", "needs the key"), ('{"argv": ["true"], "unsupported": 1}', "/unsupported must be an array"), ("oops", "not a JSON object")],
+)
+def test_nonsense_from_a_sandbox_plugin_is_an_error_that_names_its_file(lab, new, cause):
+    library = build(lab.root / "plugins", '{"argv": ["sh", "-c", "true"]}', new)
+    run = measure(lab, {"one": contract()}, "mine", flags=["--plugin-dir", library.parent])
+    assert run.code == 2
+    assert f"{library} gave no usable" in run.stdout + run.stderr
+    assert cause in run.stdout + run.stderr
 
 
 def test_a_command_cannot_forge_or_silence_the_report(lab):

@@ -71,6 +71,7 @@ def test_every_verb_takes_a_plugin_directory(lab):
         ("/* attach */", "void gone(); gone();", "gone"),
         ('assertion, "{}"', 'assertion, "{"', "wrong schema"),
         ('assertion, "{}"', 'assertion, TEXT({"oneOf": []})', "oneOf"),
+        ('assertion, "{}"', 'assertion, TEXT({"not": {"$ref": "#"}})', "leads back to itself"),
         ('"argv"', '"words"', "wrong launch: it needs the key"),
         ('["visit"]', "7", "wrong fixture plan: /points must be an array"),
         ('{"expectation": "Anything."}', "fine", "is not JSON"),

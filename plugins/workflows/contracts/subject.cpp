@@ -6,6 +6,8 @@
 #include <crashlab/file_hash.hpp>
 #include <set>
 
+#include "embedded/answers_schema.hpp"
+
 namespace crashlab::contracts {
 namespace {
 
@@ -95,6 +97,41 @@ const crashlab_sandbox* find_table(const std::string& name, const Desk& desk) {
     }
 }
 
+std::string library_of(const crashlab_sandbox* table) {
+    Dl_info library{};
+    ::dladdr(table, &library);
+    return library.dli_fname;
+}
+
+/// Holds the answer to the shape that the host knows by that name, and names the plugin's file if it is at fault.
+json::object ask_sandbox(const crashlab_sandbox* table, decltype(table->wrap) function, const std::string& shape,
+                         const json::object& request) {
+    static const auto shapes = parse_object(embedded::answers_schema).at("$defs");
+    std::string cause;
+    try {
+        auto given = parse_object(ask(function, bytes(json::serialize(request))));
+        for (const auto* member = given.begin(); member != given.end();) {
+            member = member->value().is_null() ? given.erase(member) : member + 1;
+        }
+        const json::object schema{{"$defs", shapes}, {"$ref", "#/$defs/" + shape}};
+        const auto issues = check_schema(json::serialize(schema), json::serialize(given));
+        if (issues.empty()) {
+            return given;
+        }
+        const auto pointer = text_at(issues[0].as_object(), "pointer");
+        cause = (pointer.empty() ? "it" : pointer) + " " + text_at(issues[0].as_object(), "message");
+    } catch (const Problem& problem) {
+        if (problem.status == CRASHLAB_UNSUPPORTED) {
+            throw;
+        }
+        cause = problem.what();
+    } catch (const std::exception&) {
+        cause = "it is not a JSON object";
+    }
+    throw failure("plugin_not_usable",
+                  to_utf8("the plugin " + library_of(table) + " gave no usable " + shape + ": " + cause));
+}
+
 } // namespace
 
 Subject::Subject(const std::string& choice, const Desk& desk)
@@ -139,9 +176,7 @@ std::string Subject::locate(const std::string& wanted) {
 }
 
 json::object Subject::fingerprint() const {
-    Dl_info adapter{};
-    ::dladdr(table_, &adapter);
-    json::object found{{"adapter_sha256", file_sha256(fs::canonical(adapter.dli_fname))}};
+    json::object found{{"adapter_sha256", file_sha256(fs::canonical(library_of(table_)))}};
     if (!program_.empty()) {
         found["program"] = to_utf8(program_);
         found["artifact_sha256"] = hash_artifact(program_);
@@ -156,11 +191,11 @@ json::object Subject::fingerprint() const {
 }
 
 json::object Subject::check(const json::object& request) const {
-    return parse_object(ask(table_->check, bytes(json::serialize(request))));
+    return ask_sandbox(table_, table_->check, "list of gaps", request);
 }
 
 json::object Subject::wrap(const json::object& request) const {
-    return parse_object(ask(table_->wrap, bytes(json::serialize(request))));
+    return ask_sandbox(table_, table_->wrap, "wrapping", request);
 }
 
 } // namespace crashlab::contracts
