@@ -70,8 +70,10 @@ Pack find_by_name(const std::string& name, const ProjectFiles& project) {
     for (const auto& directory : pack_directories(project)) {
         names.push_back(to_utf8(directory.filename().native()));
     }
-    throw invalid("there is no pack " + quote(name) + " in the project's packs/ or on the plugin path" +
-                  suggest(name, names));
+    throw invalid(
+        "there is no pack " + quote(name) +
+        " in the project's packs/, or as a directory of that name in a --plugin-dir or on CRASHLAB_PLUGIN_PATH" +
+        suggest(name, names));
 }
 
 PackContent read_content(const Pack& pack) {

@@ -1,4 +1,5 @@
 #include "core/scenario/source.hpp"
+#include "core/scenario/pack.hpp"
 
 #include "core/base/defaults.hpp"
 #include "core/loader/calls.hpp"
@@ -96,6 +97,10 @@ Source read_source(const std::string& name, const fs::path& path, const Scenario
     if (!equals_ignoring_case(path.extension().native(), ".toml")) {
         translate(source, options, any_document);
         return source;
+    }
+    if (path.filename() == pack_manifest) {
+        throw ScenarioError(
+            {{name, 0, "", "this is a pack's manifest; name its directory, or a scenario that uses it"}});
     }
     parse_toml(read_file(path, max_scenario_bytes), source);
     if (!options.agent.empty()) {

@@ -61,6 +61,7 @@ def test_a_loaded_scenario_keeps_its_options_and_its_place(lab, monkeypatch):
     scenario = crashlab.load_scenario("far.toml", allow_read=[".."])
     monkeypatch.chdir(lab.home)
     assert crashlab.run_scenario(scenario).passed
+    assert crashlab.run_scenario(crashlab.load_scenario("payments:refund")).passed
 
 
 def test_a_loaded_agent_takes_the_place_of_the_scenarios(lab):

@@ -38,12 +38,12 @@ def load_agent(path: StrPath) -> Agent:
 
 
 def load_scenario(path: StrPath, *, agent: StrPath | None = None, allow_read: Sequence[StrPath] = ()) -> Scenario:
-    """Checks a file, a directory or `builtin:NAME`, and runs nothing."""
+    """Checks a file, a directory, `builtin:NAME` or `PACK:NAME`, and runs nothing."""
     name = os.fspath(path)
     flags = options(agent=None if agent is None else Path(agent).absolute())
     flags += [f"--allow-read={Path(directory).absolute()}" for directory in allow_read]
     ask("validate", flags, name)
-    return Scenario(name if name.startswith("builtin:") else str(Path(name).absolute()), tuple(flags))
+    return Scenario(str(Path(name).absolute()) if Path(name).exists() else name, tuple(flags))
 
 
 def validate_document(document: StrPath | Document) -> tuple[Issue, ...]:
