@@ -154,7 +154,11 @@ def test_a_sandbox_that_is_not_installed_is_unsupported(lab):
 
 @pytest.mark.parametrize(
     ("new", "cause"),
-    [("{}", "needs the key"), ('{"argv": ["true"], "unsupported": 1}', "/unsupported must be an array"), ("oops", "not a JSON object")],
+    [
+        ("{}", "needs the key"),
+        ('{"argv": ["true"], "unsupported": 1}', "/unsupported must be an array"),
+        ("oops", "not a JSON object"),
+    ],
 )
 def test_nonsense_from_a_sandbox_plugin_is_an_error_that_names_its_file(lab, new, cause):
     library = build(lab.root / "plugins", '{"argv": ["sh", "-c", "true"]}', new)

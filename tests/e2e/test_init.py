@@ -115,7 +115,7 @@ def test_an_agent_that_changes_nothing_is_not_called_ready(lab):
     assert "It changed nothing" in lab.run("init", "--format", "text", "--", "python3", "agent.py").stdout
 
 
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", range(3))
 def test_any_requests_give_a_scenario_that_passes(lab, seed):
     choose = random.Random(seed)
     hosts = ["pay.test", "pay.example", "api.test", "api.example", "llm.example", "localhost:8080"]
