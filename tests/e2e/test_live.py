@@ -5,6 +5,7 @@ import subprocess
 import time
 
 import pytest
+from own_plugins import USES_SAMPLE, build
 from provider_mock import Provider, events
 
 KEY = "sk-made-up/0123456789abcdef"
@@ -240,6 +241,37 @@ def test_an_upstream_failure_is_the_labs_error(lab, provider, status, pieces, sa
     assert len(provider.requests) == 1
     assert not (lab.project / RECORDING).exists()
     assert_key_is_nowhere(lab, run)
+
+
+OWN_READER = """
+static const crashlab_live* line;
+static char outcome[999];
+static void keep(void* context, bytes text) { snprintf(outcome, sizeof outcome, "%.*s", (int)text.size, text.data); }
+static status reader(bytes path, bytes body, sink to) { return give(to, TEXT({"reply": 7})); }
+static void ask_upstream(sink to) {
+    void* call;
+    const char* question = TEXT({"recording": 0, "steps": "a", "path": "/ask", "body": "{}", "key_header": "Key"});
+    line->ask(BYTES(question), reader, &call, to);
+    do {
+        usleep(1000);
+        line->outcome(call, (sink){NULL, keep});
+    } while (strcmp(outcome, "{}") == 0);
+    line->release(call);
+    fputs(outcome, stderr);
+}
+static int changing("""
+
+
+def test_nonsense_from_a_plugins_reader_names_its_file(lab, provider):
+    library = build(
+        lab.root / "plugins",
+        *("static int changing(", OWN_READER, "live) {}", "live) { line = live; }"),
+        *('["visit"]', '["visit"], "config": {}, "recording": "r.jsonl"', "/* handle */", "ask_upstream(to);"),
+    )
+    provider.override = lambda _: (200, ["{}"])
+    env = {"CRASHLAB_UPSTREAM": provider.url, "CRASHLAB_UPSTREAM_KEY": KEY}
+    run = lab.test(USES_SAMPLE, "--live", "--plugin-dir", library.parent, env=env)
+    assert f"{library} gave a wrong reading of a live reply: /reply must be a table" in run.stderr
 
 
 def test_https_is_verified(lab):
