@@ -188,6 +188,7 @@ json::object Scene::launch(const std::string& command, const json::object* reque
         auto whole = *request;
         whole.insert({{"command", command},
                       {"env", env},
+                      {"root", root_directory},
                       {"program", subject_.program()},
                       {"installed", installed},
                       {"scratch", scratch_directory}});

@@ -13,7 +13,7 @@ typedef struct crashlab_sandbox {
     const char* description;
     /* Takes {policy, paths, masked_env, broker?}. Gives {unsupported?, notes?}. */
     crashlab_status (*check)(crashlab_bytes request, crashlab_sink result);
-    /* Takes the same, and {command, env, program, installed, scratch}. Gives {argv, env?, files?}. */
+    /* Takes the same, and {command, env, root, program, installed, scratch}. Gives {argv, env?, files?}. */
     crashlab_status (*wrap)(crashlab_bytes request, crashlab_sink result);
 } crashlab_sandbox;
 

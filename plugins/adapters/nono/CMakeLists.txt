@@ -1,0 +1,1 @@
+crashlab_add_plugin(nono nono.cpp)
