@@ -15,6 +15,7 @@ target_link_libraries(crashlab-core
 crashlab_embed(crashlab-core scenario_schema ${CMAKE_CURRENT_SOURCE_DIR}/scenario/scenario.schema.json)
 crashlab_embed(crashlab-core answers_schema ${CMAKE_CURRENT_SOURCE_DIR}/loader/answers.schema.json)
 crashlab_embed(crashlab-core bytecode_script ${CMAKE_CURRENT_SOURCE_DIR}/trial/bytecode.py)
+crashlab_embed(crashlab-core template_script ${CMAKE_CURRENT_SOURCE_DIR}/trial/template.py)
 
 file(GLOB sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(crashlab ${sources})

@@ -67,21 +67,43 @@ std::string find_program(const Command& command) {
     throw std::system_error(error, std::generic_category(), "run " + name);
 }
 
-/// Gives the step that failed, if any.
-const char* prepare_child(Start& start) noexcept {
-    if (::setsid() < 0 || ::dup2(start.output, STDOUT_FILENO) < 0 || ::dup2(start.errors, STDERR_FILENO) < 0) {
+/// Runs in the supervisor's memory while that waits, so it must not allocate, throw or make a trapped call.
+int run_child(void* shared) noexcept {
+    auto& start = *static_cast<Start*>(shared);
+    start.failed_step = prepare_child(start.command, start.output, start.errors, start.trap_listener);
+    if (start.failed_step == nullptr) {
+        start.prepared = true;
+        ::execve(start.program.c_str(), start.argv.data(), start.environment.data());
+    }
+    start.error = errno;
+    ::_exit(1);
+}
+
+std::runtime_error own_failure(std::string_view step, int error) {
+    return std::runtime_error("cannot " + std::string(step) + ": " + std::generic_category().message(error));
+}
+
+std::string real_path_of(const std::string& program) {
+    std::array<char, PATH_MAX> real_path{};
+    return ::realpath(program.c_str(), real_path.data()) != nullptr ? real_path.data() : program;
+}
+
+} // namespace
+
+const char* prepare_child(const Command& command, int output, int errors, int& trap_listener) noexcept {
+    if (::setsid() < 0 || ::dup2(output, STDOUT_FILENO) < 0 || ::dup2(errors, STDERR_FILENO) < 0) {
         return "give the program its session and output";
     }
-    if (::chdir(start.command.directory.c_str()) != 0) {
+    if (::chdir(command.directory.c_str()) != 0) {
         return "enter the program's working directory";
     }
-    if (start.command.trap_groups != 0) {
-        start.trap_listener = install_traps(start.command.trap_groups);
-        if (start.trap_listener < 0) {
+    if (command.trap_groups != 0) {
+        trap_listener = install_traps(command.trap_groups);
+        if (trap_listener < 0) {
             return "trap system calls with seccomp user notification";
         }
     }
-    for (const auto& [resource, limit] : start.command.limits) {
+    for (const auto& [resource, limit] : command.limits) {
         if (::setrlimit(resource, &limit) != 0) {
             return "set the program's resource limits";
         }
@@ -91,19 +113,6 @@ const char* prepare_child(Start& start) noexcept {
     return nullptr;
 }
 
-/// Runs in the supervisor's memory while that waits, so it must not allocate, throw or make a trapped call.
-int run_child(void* shared) noexcept {
-    auto& start = *static_cast<Start*>(shared);
-    start.failed_step = prepare_child(start);
-    if (start.failed_step == nullptr) {
-        start.prepared = true;
-        ::execve(start.program.c_str(), start.argv.data(), start.environment.data());
-    }
-    start.error = errno;
-    ::_exit(1);
-}
-
-/// Gives the end to write to.
 Descriptor open_pipe(Descriptor& reading_end) {
     std::array<int, 2> ends{};
     checked(::pipe2(ends.data(), O_CLOEXEC), "pipe");
@@ -113,11 +122,9 @@ Descriptor open_pipe(Descriptor& reading_end) {
     return writing_end;
 }
 
-std::runtime_error own_failure(std::string_view step, int error) {
-    return std::runtime_error("cannot " + std::string(step) + ": " + std::generic_category().message(error));
+std::string real_program(const Command& command) {
+    return real_path_of(find_program(command));
 }
-
-} // namespace
 
 Launcher::Launcher()
     : oom_score_(checked(::open("/proc/self/oom_score_adj", O_RDWR | O_CLOEXEC), "open", "/proc/self/oom_score_adj")),
@@ -126,8 +133,7 @@ Launcher::Launcher()
 Child Launcher::launch(const Command& command) const {
     Start start{command, find_program(command), pointers_to(command.argv), pointers_to(command.environment)};
     Child child;
-    std::array<char, PATH_MAX> real_path{};
-    child.program = ::realpath(start.program.c_str(), real_path.data()) != nullptr ? real_path.data() : start.program;
+    child.program = real_path_of(start.program);
     const auto output = open_pipe(child.output);
     const auto errors = command.merge_output ? Descriptor() : open_pipe(child.errors);
     start.output = output.get();

@@ -29,6 +29,12 @@ struct Child {
     Descriptor trap_listener;
 };
 
+/// What a new process does last before the program is its own. Gives the step that failed, if any, with errno set.
+const char* prepare_child(const Command& command, int output, int errors, int& trap_listener) noexcept;
+/// Gives the end to write to.
+Descriptor open_pipe(Descriptor& reading_end);
+std::string real_program(const Command& command);
+
 /// Starts programs. The supervisor's descriptors 0 to 2 must be /dev/null, and all others close-on-exec.
 class Launcher {
   public:

@@ -10,6 +10,7 @@
 #include <sysexits.h>
 
 #include <crashlab/box_layout.hpp>
+#include <crashlab/warm_link.hpp>
 #include <csignal>
 #include <cstdio>
 #include <filesystem>
@@ -60,14 +61,19 @@ void reset_signals() {
     if (arguments.size() > 1 && std::string_view(arguments[1]) == box::in_container) {
         settle_in_container(arguments[0]);
     }
-    ::closefrom(STDERR_FILENO + 1);
+    Descriptor link;
+    if (arguments.size() > 1 && std::string_view(arguments[1]) == warm::argument) {
+        link.reset(warm::link_descriptor);
+        checked(::fcntl(link.get(), F_SETFD, FD_CLOEXEC), "fcntl");
+    }
+    ::closefrom(std::max(link.get(), STDERR_FILENO) + 1);
     const Launcher launcher;
     checked(::prctl(PR_SET_DUMPABLE, 0, 0, 0, 0), "become undumpable");
     reset_signals();
     ::umask(S_IWGRP | S_IWOTH);
     const Descriptor null(checked(::open("/dev/null", O_RDONLY | O_CLOEXEC), "open", "/dev/null"));
     errors = set_aside(STDERR_FILENO, null.get());
-    supervise(launcher, set_aside(STDIN_FILENO, null.get()), set_aside(STDOUT_FILENO, null.get()));
+    supervise(launcher, set_aside(STDIN_FILENO, null.get()), set_aside(STDOUT_FILENO, null.get()), std::move(link));
 }
 
 } // namespace

@@ -31,8 +31,8 @@ enum class Op : std::uint32_t {
     changes,
     /// Looks through every writable place. {needles} -> {found: [{needle: index, path}], unreadable: [path]}
     search,
-    /// {argv, env, cwd, lead, merge_output, list_edits, trap: {network, disk: [point patterns]}} -> {program: real
-    /// path};
+    /// {argv, env, cwd, lead, merge_output, list_edits, trap: {network, disk: [point patterns]}, warm: whether to adopt
+    /// a fork of the box's template} -> {program: real path};
     /// then `output` and `exited` under the same id. When a lead process exits, every other one is killed.
     spawn,
     /// {address, port, udp?} -> {}; then `accepted`, or `datagram` under the same id.
@@ -41,6 +41,8 @@ enum class Op : std::uint32_t {
     dial,
     /// What the box has used so far. {} -> {cpu_us, peak_memory: bytes}
     usage,
+    /// For a template, which sees the processes of other boxes: takes no more samples of the tree. {} -> {}
+    stop_sampling,
 
     // From the lab, with no answer.
 
@@ -80,6 +82,8 @@ enum class Op : std::uint32_t {
     blocked,
     /// What a lead with `list_edits` left changed in the workspace. Comes before `exited`. {files: [{path, change}]}
     edited,
+    /// A `warm` lead has found that a cold start would have gone otherwise. Comes before `exited`.
+    strayed,
     /// The tree went over a limit and is being killed. Comes before `exited`. {limit: memory or processes}
     exceeded,
 };

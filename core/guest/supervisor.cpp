@@ -1,5 +1,6 @@
 #include "core/guest/supervisor.hpp"
 
+#include "core/guest/adoption.hpp"
 #include "core/guest/controls.hpp"
 #include "core/guest/files.hpp"
 #include "core/guest/inventory.hpp"
@@ -93,8 +94,9 @@ json::object over_image(json::object variables, const json::object& image) {
 
 class Supervisor {
   public:
-    Supervisor(const Launcher& launcher, Descriptor input, Descriptor output)
-        : launcher_(launcher), channel_(loop_, std::move(input), std::move(output)) {}
+    Supervisor(const Launcher& launcher, Descriptor input, Descriptor output, Descriptor template_link)
+        : launcher_(launcher), template_link_(std::move(template_link)),
+          channel_(loop_, std::move(input), std::move(output)) {}
 
     [[noreturn]] void run() {
         for (;;) {
@@ -170,6 +172,9 @@ class Supervisor {
         case Op::usage:
             return json::object{{"cpu_us", (cpu_time(list_processes()) + own_cpu_time()).count()},
                                 {"peak_memory", limits_.peak_memory()}};
+        case Op::stop_sampling:
+            limits_.stop();
+            return json::object();
         case Op::dial:
             streams_.dial(frame.id, port_of(frame));
             return std::nullopt;
@@ -284,7 +289,9 @@ class Supervisor {
                 inventory_.emplace();
             }
         }
-        auto child = launcher_.launch(command);
+        is_forked_ = lead ? flag_at(request, "warm") : is_forked_;
+        auto child =
+            lead && is_forked_ ? adopt_fork(std::exchange(template_link_, {}), command) : launcher_.launch(command);
         processes_.adopt(id, child, lead);
         if (lead) {
             traps->attach(id, std::move(child.trap_listener));
@@ -295,6 +302,9 @@ class Supervisor {
     }
 
     void on_tree_dead() {
+        if (is_forked_ && fork_has_strayed()) {
+            channel_.send(Op::strayed, 0);
+        }
         listeners_.drain();
         streams_.drain();
         traps_->report_unseen_attempts();
@@ -307,6 +317,7 @@ class Supervisor {
     }
 
     const Launcher& launcher_;
+    Descriptor template_link_;
     Loop loop_;
     Channel channel_;
     Limits limits_;
@@ -321,13 +332,14 @@ class Supervisor {
     bool has_interface_ = false;
     bool has_baseline_ = false;
     bool has_started_ = false;
+    bool is_forked_ = false;
     std::int64_t memory_left_ = 0;
 };
 
 } // namespace
 
-void supervise(const Launcher& launcher, Descriptor input, Descriptor output) {
-    Supervisor(launcher, std::move(input), std::move(output)).run();
+void supervise(const Launcher& launcher, Descriptor input, Descriptor output, Descriptor template_link) {
+    Supervisor(launcher, std::move(input), std::move(output), std::move(template_link)).run();
 }
 
 } // namespace crashlab::guest

@@ -23,6 +23,19 @@ void check_keys_fit_driver(const json::object& agent, bool driven) {
     }
 }
 
+void plan_preload(const json::object& agent, Plan& plan) {
+    const auto modules = texts_at(agent, "preload");
+    for (std::size_t index = 0; index < modules.size(); ++index) {
+        if (!regex_search(R"(\A[\pL_][\pL\pN_]*(\.[\pL\pN_]+)*\z)", modules[index])) {
+            throw invalid("is not the name of a Python module, such as `langgraph.graph`",
+                          "/preload" + pointer_to(index));
+        }
+    }
+    if (!modules.empty()) {
+        plan.options["preload"] = to_array(modules);
+    }
+}
+
 void serve_tools(Planning& planning) {
     for (std::size_t index = 0; index < planning.fixtures.size(); ++index) {
         if (const auto& fixture = planning.fixtures[index].as_object(); !array_at(fixture, "tools").empty()) {
@@ -45,6 +58,7 @@ void plan_agent(Planning& planning, const ProjectFiles& agent_project) {
         const auto settings =
             planning.settings_for(*adapter.entry, adapter->schema, agent, "/agent", "/properties/agent");
         plan.restarts = integer_at(agent, "restarts");
+        plan_preload(agent, plan);
         const auto program = plan_program(agent, adapter, settings, agent_project, planning, plan.agent);
         if (program.calls_tools) {
             serve_tools(planning);

@@ -203,19 +203,22 @@ void Run::fly(Flight& flight) noexcept {
     auto* crowding = flight.berth ? &flight.berth->crowding : nullptr;
     try {
         if (purpose == "test") {
-            flight.ledger = subject.runner.run(subject.scenario.plan, crowding);
+            flight.ledger = warm_starts_.run(subject.runner, subject.scenario.plan, crowding, purpose);
         } else {
             auto plan = with_faults(subject.scenario, faults);
             // A finding is confirmed just as `test` would run it.
             if (purpose != "confirm") {
                 plan.traps.disk.insert("disk *");
             }
-            flight.ledger = subject.runner.run(plan, crowding);
+            flight.ledger = warm_starts_.run(subject.runner, plan, crowding, purpose);
         }
         flight.again = flight.berth ? flight.berth->doubt(*flight.ledger) : std::nullopt;
         if (flight.again) {
             flight.ledger.reset();
             return;
+        }
+        if (flight.ledger->fact("agent").contains("preloaded")) {
+            flight.digest["warm"] = true;
         }
         for (auto& member :
              digest_of(*flight.ledger, faults.size(), flag_at(request, "calls"), subject.scenario.plan.blind_points)) {

@@ -3,7 +3,7 @@
 #include "core/scenario/scenario.hpp"
 #include "core/suite/journal.hpp"
 #include "core/suite/pacer.hpp"
-#include "core/trial/runner.hpp"
+#include "core/suite/warm_starts.hpp"
 
 namespace crashlab {
 
@@ -58,6 +58,7 @@ class Run {
     std::size_t jobs_;
     std::optional<Pacer> pacer_;
     Observer observer_;
+    WarmStarts warm_starts_;
     /// The evidence that a workflow may yet drop, by trial.
     std::map<std::int64_t, fs::path> droppable_;
 };

@@ -1,6 +1,7 @@
 #include "core/trial/agent.hpp"
 
 #include "core/base/regex.hpp"
+#include "core/trial/template.hpp"
 
 namespace crashlab {
 namespace {
@@ -30,6 +31,9 @@ Agent::Agent(Scene& scene, Site& site, Site* driver_site)
         }
     });
     channel_.on(Op::exceeded, [this](const Frame& frame) { scene_.exceed(limit_in(frame)); });
+    channel_.on(Op::strayed, [](const Frame& /*frame*/) {
+        throw not_warm("the agent changes a variable, a file or a part of sys.path that their imports had looked at");
+    });
     if (driver_site != nullptr) {
         auto& channel = driver_site->box.channel();
         driver_.emplace(channel, driver_site->staged.launch, "driver", "the driver's box",
@@ -70,6 +74,10 @@ void Agent::run() {
     if (driver_) {
         end_driver();
     }
+    if (const auto& limits = scene_.plan.limits; scene_.origin != nullptr && scene_.exceeded.empty()) {
+        scene_.origin->require_room(limits, integer_at(channel_.call(Op::usage, {}), "peak_memory"),
+                                    Loop::Clock::now() - (deadline_ - limits.timeout));
+    }
 }
 
 bool Agent::ends_in_time(const std::function<bool()>& ended) {
@@ -95,9 +103,14 @@ bool Agent::ends_in_time(const std::function<bool()>& ended) {
 
 void Agent::start() {
     output_.last_start = output_.out.size();
-    scene_.record("start", {{"start", ++scene_.starts}});
+    const bool warm = scene_.origin != nullptr && scene_.starts == 0;
+    json::object event{{"start", ++scene_.starts}};
+    if (warm) {
+        event["warm"] = true;
+    }
+    scene_.record("start", event);
     process_.start(flag_at(scene_.plan.options, "merge_output"), scene_.plan.traps,
-                   text_at(scene_.plan.options, "directory"));
+                   text_at(scene_.plan.options, "directory"), warm);
     if (scene_.while_agent_starts) {
         // By then the request to start it has gone out.
         scene_.loop.after(std::chrono::milliseconds(1), std::exchange(scene_.while_agent_starts, {}));
@@ -192,6 +205,9 @@ void Agent::record() {
     auto agent = process_.ending();
     agent["program"] = process_.program();
     agent["starts"] = scene_.starts;
+    if (scene_.origin != nullptr) {
+        agent["preloaded"] = scene_.plan.options.at("preload");
+    }
     agent["exceeded"] = to_array(scene_.exceeded);
     agent["success"] = success();
     if (driver_) {

@@ -106,7 +106,8 @@ std::string limit_in(const Frame& frame) {
     return text_at(frame.fields, "limit") == "processes" ? "processes" : "memory";
 }
 
-Box::Box(Loop& loop, Backend& backend, const Plan& plan, const Launch& launch, const Inputs& inputs)
+Box::Box(Loop& loop, Backend& backend, const Plan& plan, const Launch& launch, const Inputs& inputs,
+         const json::object& extras)
     : plan_(plan), inputs_(inputs) {
     json::object specification{{"supervisor", supervisor_path().string()},
                                {"limits", box_limits(plan)},
@@ -116,6 +117,7 @@ Box::Box(Loop& loop, Backend& backend, const Plan& plan, const Launch& launch, c
                                {"nested", launch.nested},
                                {"files", inputs.files()},
                                {"mounts", launch.mounts}};
+    specification.insert(extras.begin(), extras.end());
     if (!launch.image.empty()) {
         specification["image"] = launch.image;
     }

@@ -14,7 +14,9 @@ struct BoxLost : Problem {
 /// An open box, removed when this goes.
 class Box {
   public:
-    Box(Loop& loop, Backend& backend, const Plan& plan, const Launch& launch, const Inputs& inputs);
+    /// `extras` are more members for the specification.
+    Box(Loop& loop, Backend& backend, const Plan& plan, const Launch& launch, const Inputs& inputs,
+        const json::object& extras = {});
     Box(const Box&) = delete;
     Box& operator=(const Box&) = delete;
     ~Box() { remove(); }

@@ -5,6 +5,7 @@
 #include "core/trial/bytecode.hpp"
 #include "core/trial/readings.hpp"
 #include "core/trial/service.hpp"
+#include "core/trial/template.hpp"
 #include <crashlab/sha256.hpp>
 
 namespace crashlab {
@@ -29,7 +30,8 @@ class Stage {
     Stage(Scene& scene, const Cast& cast, Backend& backend)
         : scene_(scene), cast_(cast), backend_(backend), dispatcher_(scene) {
         if (!scene.direction.acts()) {
-            site_.emplace(scene, dispatcher_, backend, cast.agent, "");
+            site_.emplace(scene, dispatcher_, backend, cast.agent, "",
+                          scene.origin != nullptr ? json::object{{"fork_of", scene.origin->id()}} : json::object());
         }
         scene.measure_usage = [this] { return measure_usage(); };
     }

@@ -2,6 +2,8 @@
 
 #include <crashlab/text.hpp>
 
+#include "core/trial/template.hpp"
+
 namespace crashlab {
 
 json::object ending_of(const Frame& frame) {
@@ -18,13 +20,15 @@ Process::Process(Channel& channel, const Launch& launch, std::string role, std::
     : channel_(channel), launch_(launch), role_(std::move(role)), place_(std::move(place)),
       observer_(std::move(observer)) {}
 
-void Process::start(bool merge_output, const Traps& traps, std::string_view directory) {
+void Process::start(bool merge_output, const Traps& traps, std::string_view directory, bool warm) {
+    warm_ = warm;
     running_ = true;
     channel_.open(Op::spawn,
                   {{"argv", to_array(launch_.argv)},
                    {"env", launch_.env},
                    {"cwd", directory.empty() ? "/workspace" : "/workspace/" + std::string(directory)},
                    {"lead", true},
+                   {"warm", warm},
                    {"list_edits", role_ == "agent"},
                    {"merge_output", merge_output},
                    {"trap", json::object{{"network", traps.network}, {"disk", to_array(traps.disk)}}}},
@@ -61,6 +65,8 @@ void Process::receive(const Frame& frame) {
         running_ = false;
         channel_.forget(frame.id);
         observer_.on_exit();
+    } else if (warm_) {
+        throw not_warm(text_at(frame.fields, "message"));
     } else {
         throw_not_started(frame);
     }

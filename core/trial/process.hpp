@@ -20,7 +20,7 @@ class Process {
     Process(const Process&) = delete;
     Process& operator=(const Process&) = delete;
 
-    void start(bool merge_output = false, const Traps& traps = {}, std::string_view directory = "");
+    void start(bool merge_output = false, const Traps& traps = {}, std::string_view directory = "", bool warm = false);
     void kill();
     /// Returns once the whole tree is dead.
     void stop();
@@ -44,6 +44,7 @@ class Process {
     Observer observer_;
     std::string program_;
     bool running_ = false;
+    bool warm_ = false;
     bool stopping_ = false;
     json::object ending_;
 };

@@ -42,15 +42,16 @@ std::string Runner::inputs_sha256() {
     }
 }
 
-Ledger Runner::run(const Plan& plan, Crowding* crowding, Direction direction) {
+Ledger Runner::run(const Plan& plan, Crowding* crowding, Direction direction, const Template* origin) {
     for (json::array reruns;;) {
-        if (auto ledger = attempt(plan, crowding, direction, reruns)) {
+        if (auto ledger = attempt(plan, crowding, direction, origin, reruns)) {
             return std::move(*ledger);
         }
     }
 }
 
-std::optional<Ledger> Runner::attempt(const Plan& plan, Crowding* crowding, Direction direction, json::array& reruns) {
+std::optional<Ledger> Runner::attempt(const Plan& plan, Crowding* crowding, Direction direction, const Template* origin,
+                                      json::array& reruns) {
     const auto plugins = [&] { return describe_plugins(plan.plugins, options_.backend.plugin().entry); };
     Ledger ledger;
     Redactor redactor(plan.points);
@@ -73,6 +74,7 @@ std::optional<Ledger> Runner::attempt(const Plan& plan, Crowding* crowding, Dire
             if (static std::atomic_flag hashed; !hashed.test_and_set()) {
                 scene.while_agent_starts = plugins;
             }
+            scene.origin = origin;
             if (crowding != nullptr) {
                 scene.crowding = crowding;
                 scene.loop.stop_with(crowding->withdrawal.get_token());

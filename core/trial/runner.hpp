@@ -18,15 +18,17 @@ class Runner {
     Runner(const Plan& plan, TrialOptions options) : plan_(plan), options_(options) {}
 
     /// Gives a judged ledger, whatever goes wrong. `plan` is the runner's own, or that with other faults.
-    Ledger run(const Plan& plan, Crowding* crowding = nullptr, Direction direction = {});
+    Ledger run(const Plan& plan, Crowding* crowding = nullptr, Direction direction = {},
+               const Template* origin = nullptr);
     /// Covers the files of all its boxes. Empty if they cannot be got ready, which a trial then reports.
     std::string inputs_sha256();
-    [[nodiscard]] const Backend& backend() const { return options_.backend; }
+    const Cast& cast();
+    [[nodiscard]] Backend& backend() const { return options_.backend; }
 
   private:
-    const Cast& cast();
     /// Gives nothing if the trial is to be run again, and then adds to `reruns` any cause that counts against it.
-    std::optional<Ledger> attempt(const Plan& plan, Crowding* crowding, Direction direction, json::array& reruns);
+    std::optional<Ledger> attempt(const Plan& plan, Crowding* crowding, Direction direction, const Template* origin,
+                                  json::array& reruns);
 
     const Plan& plan_;
     TrialOptions options_;

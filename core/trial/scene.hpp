@@ -9,6 +9,8 @@
 
 namespace crashlab {
 
+class Template;
+
 /// What the parts of one running trial share.
 struct Scene {
     Scene(const Plan& scenario, Ledger& record, Redactor& secrets)
@@ -51,6 +53,8 @@ struct Scene {
     /// Work for a moment at which the lab would only be waiting.
     std::function<void()> while_agent_starts;
     Direction direction;
+    /// What the agent's first start is forked from. Null if it is cold.
+    const Template* origin = nullptr;
 };
 
 } // namespace crashlab

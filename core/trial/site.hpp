@@ -16,8 +16,9 @@ struct Staged {
 /// One of a trial's boxes, with its network.
 struct Site {
     /// `name` is empty for the agent's.
-    Site(Scene& scene, Dispatcher& dispatcher, Backend& backend, const Staged& program, const std::string& name)
-        : staged(program), box(scene.loop, backend, scene.plan, program.launch, program.inputs),
+    Site(Scene& scene, Dispatcher& dispatcher, Backend& backend, const Staged& program, const std::string& name,
+         const json::object& extras = {})
+        : staged(program), box(scene.loop, backend, scene.plan, program.launch, program.inputs, extras),
           gateway(scene, box.channel(), dispatcher, name) {}
 
     const Staged& staged;

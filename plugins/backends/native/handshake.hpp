@@ -3,19 +3,21 @@
 #include <sys/socket.h>
 
 #include <crashlab/descriptor.hpp>
+#include <crashlab/privileges.hpp>
 #include <optional>
 
 // What the plugin and the launcher agree on. They take turns on the control socket:
 //
 //   launcher: its name in /proc, once it is in a new user namespace
 //   plugin:   the box's cgroups as [{path, shown_at, unified}], once it has also written the id maps
+//   launcher: for a template, the id of its PID 1
 //   plugin:   end of file, when the box is to go or the lab has died
 //   launcher: "gone", once every process of the box is dead
 //
 // The error pipe closes empty when the supervisor starts. Otherwise its first line is {step, errno, message}.
 namespace crashlab::native {
 
-inline constexpr unsigned agent_id = 65532;
+using box::agent_id;
 
 /// The launcher's descriptors. Its stdin and stdout are the supervisor's channel.
 enum Inherited : int { control_socket = 3, error_pipe, specification_file, inputs_file, first_unused };

@@ -102,19 +102,25 @@ Launch::~Launch() {
     }
 }
 
-void Launch::start(const Identity& identity, std::string_view cgroups) {
+void Launch::start(const Identity* identity, std::string_view cgroups) {
     const auto process = receive_message(control_.get());
     if (!process) {
         throw_if_failed();
         throw failure("box_setup_failed", "The box's launcher was killed");
     }
     try {
-        identity.map_onto(*process);
+        if (identity != nullptr) {
+            identity->map_onto(*process);
+        }
     } catch (const std::system_error& error) {
         explain(Step::namespaces, error.code().value(), error.what(), launcher_);
     }
     send_message(control_.get(), cgroups);
     throw_if_failed();
+}
+
+pid_t Launch::template_process() {
+    return std::stoi(receive_message(control_.get()).value_or(""));
 }
 
 void Launch::throw_if_failed() {

@@ -16,8 +16,10 @@ class Launch {
     Launch& operator=(Launch&&) = delete;
     ~Launch();
 
-    /// Returns once the supervisor runs.
-    void start(const Identity& identity, std::string_view cgroups);
+    /// Returns once the supervisor runs. `identity` is null for a warm box, which has its template's.
+    void start(const Identity* identity, std::string_view cgroups);
+    /// For a template that has started: its PID 1, whose id no other process can take until `end`.
+    pid_t template_process();
     Descriptor take_channel() { return std::move(channel_); }
 
     /// Kills the box's processes, and throws unless they are known to be gone.

@@ -24,6 +24,9 @@ json::object agent_table(const Program& program) {
     if (!program.image.empty()) {
         agent["image"] = program.image;
     }
+    if (!program.imports.empty()) {
+        agent["preload"] = to_array(program.imports);
+    }
     auto env = program.env;
     for (const auto& [variable, fixture] : program.url_variables) {
         env[variable] = own_url(fixture);

@@ -67,9 +67,26 @@ class Reader {
             unread_.pop_back();
             read_source(file);
         }
+        std::erase_if(program_.imports, [this](const std::string& module) { return !is_installed(module); });
     }
 
   private:
+    /// False for the standard library, for an editable install, and where a file of the agent's has the same name.
+    [[nodiscard]] bool is_installed(std::string module) const {
+        const auto top = module.substr(0, module.find('.'));
+        const auto shadows = [&](const fs::path& file) { return file.stem() == top; };
+        if (program_.runtime.empty() || std::ranges::any_of(program_.files, shadows)) {
+            return false;
+        }
+        std::ranges::replace(module, '.', '/');
+        std::error_code missing;
+        return std::ranges::any_of(
+            fs::directory_iterator(fs::path(program_.runtime.front()) / "lib", missing), [&](const fs::path& version) {
+                const auto path = version / "site-packages" / module;
+                return fs::is_directory(path, missing) || fs::exists(path.native() + ".py", missing);
+            });
+    }
+
     [[nodiscard]] bool is_own(const fs::path& path) const {
         return is_within(path, top_.empty() ? here_ : top_) && !path.filename().native().starts_with(".env") &&
                std::ranges::none_of(program_.runtime, [&](const auto& runtime) {

@@ -15,11 +15,13 @@
 #include "proc.hpp"
 #include "root.hpp"
 #include "user.hpp"
+#include "warm.hpp"
 
 #include <sys/mman.h>
 
 #include <crashlab/json.hpp>
 #include <crashlab/text.hpp>
+#include <crashlab/warm_link.hpp>
 #include <map>
 
 namespace crashlab::native {
@@ -46,6 +48,8 @@ struct HostFiles {
     Descriptor supervisor;
     /// By target, which puts a mount before those beneath it.
     std::map<std::string, Descriptor> mounts;
+    /// For a warm box.
+    Descriptor template_link;
 };
 
 /// The supervisor runs from a read-only mount or a copy, so that /proc/PID/exe is no way to change the host's file.
@@ -73,11 +77,18 @@ HostFiles leave_host(const json::object& specification) {
     // Root can reach into other users' directories only until it enters the namespace. Others can mount only after.
     const bool privileged = may_mount();
     auto files = privileged ? take_host_files(specification) : HostFiles{};
-    attempt(Step::namespaces, [&] { enter_user_namespace(flag_at(specification, "spare_identity")); });
+    const bool spare_identity = flag_at(specification, "spare_identity");
+    Descriptor link;
+    if (const auto process = integer_at(specification, "template_process"); process != 0) {
+        link = join_template(static_cast<pid_t>(process), spare_identity);
+    } else {
+        attempt(Step::namespaces, [&] { enter_user_namespace(spare_identity); });
+    }
     send_message(control_socket, read_link(AT_FDCWD, "/proc/self"));
     if (!privileged) {
         files = take_host_files(specification);
     }
+    files.template_link = std::move(link);
     return files;
 }
 
@@ -118,7 +129,7 @@ CgroupEntrances await_cgroups(const Descriptor& host_root, HostFiles& host_files
     for (const auto& item : cgroups.as_array()) {
         const auto& cgroup = item.as_object();
         const auto path = text_at(cgroup, "path");
-        entrances.add(host_root.get(), path, flag_at(cgroup, "unified"));
+        entrances.add(host_root.get(), path, flag_at(cgroup, "unified"), static_cast<bool>(host_files.template_link));
         for (const auto& target : texts_at(cgroup, "shown_at")) {
             host_files.mounts[target] = take_from_host(path);
         }
@@ -126,21 +137,38 @@ CgroupEntrances await_cgroups(const Descriptor& host_root, HostFiles& host_files
     return entrances;
 }
 
-void become_supervisor(const Init& init, const CgroupEntrances& entrances, const Descriptor& supervisor, bool nested) {
+void become_supervisor(const Init& init, const CgroupEntrances& entrances, const HostFiles& host_files,
+                       const json::object& specification) {
+    const auto& link = host_files.template_link;
     // The slowest step, so it runs while the launcher builds the root.
     attempt(Step::namespaces, enter_network_namespace);
     init.await_release();
+    if (link) {
+        Root::lock();
+    }
     Root::visit();
     attempt(Step::proc, mount_proc);
-    configure_proc(nested);
+    if (flag_at(specification, "template")) {
+        number_processes_as_template();
+    }
+    configure_proc(flag_at(specification, "nested"));
     Root::pivot();
     attempt(Step::namespaces, [&] { entrances.enter(); });
-    become_agent();
-    init.die_with_launcher();
-    checked(::close_range(control_socket, ~0U, CLOSE_RANGE_CLOEXEC), "close descriptors");
+    int supervisor = host_files.supervisor.get();
+    if (link) {
+        // It has the agent's ids already.
+        init.die_with_launcher();
+        supervisor = settle_in_template(link, host_files.supervisor);
+        box::become_agent();
+    } else {
+        box::become_agent();
+        init.die_with_launcher();
+    }
+    checked(::close_range(link ? error_pipe : control_socket, ~0U, CLOSE_RANGE_CLOEXEC), "close descriptors");
     std::string name = "crashlab-supervisor";
-    const std::array<char*, 2> arguments{name.data(), nullptr};
-    checked(::execveat(supervisor.get(), "", arguments.data(), &arguments[1], AT_EMPTY_PATH), "start the supervisor");
+    std::string option = warm::argument;
+    const std::array<char*, 3> arguments{name.data(), link ? option.data() : nullptr, nullptr};
+    checked(::execveat(supervisor, "", arguments.data(), &arguments[2], AT_EMPTY_PATH), "start the supervisor");
 }
 
 void start_box(Init& init) {
@@ -150,9 +178,19 @@ void start_box(Init& init) {
     const auto host_root = open_at(AT_FDCWD, "/", O_PATH);
     auto host_files = leave_host(specification);
     const auto entrances = await_cgroups(host_root, host_files);
-    if (attempt(Step::namespaces, [&] { return init.fork(entrances.unified()); })) {
-        attempt(Step::other,
-                [&] { become_supervisor(init, entrances, host_files.supervisor, flag_at(specification, "nested")); });
+    const auto& link = host_files.template_link;
+    if (link) {
+        warm::send_parcel(link.get(), "cgroups", entrances.task_lists());
+        prepare_to_fork_in_template();
+    }
+    if (attempt(Step::namespaces, [&] {
+            return link ? init.fork_in_template(!flag_at(specification, "spare_identity"))
+                        : init.fork(entrances.unified());
+        })) {
+        attempt(Step::other, [&] { become_supervisor(init, entrances, host_files, specification); });
+    }
+    if (flag_at(specification, "template")) {
+        send_message(control_socket, std::to_string(init.process()));
     }
     build_root(specification, host_files);
     init.release();

@@ -35,6 +35,11 @@ void restrict_tree(int directory, const std::string& path, std::uint64_t attribu
             "restrict the mount", path);
 }
 
+void make_writable(const std::string& path) {
+    mount_attr change{.attr_clr = MOUNT_ATTR_RDONLY};
+    checked(::syscall(SYS_mount_setattr, AT_FDCWD, path.c_str(), 0, &change, sizeof change), "open to writes", path);
+}
+
 void bind(const std::string& source, const std::string& target) {
     checked(::mount(source.c_str(), target.c_str(), nullptr, MS_BIND | MS_REC, nullptr), "bind", source);
 }

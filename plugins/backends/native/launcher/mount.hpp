@@ -20,6 +20,9 @@ void attach(const Descriptor& tree, const std::string& path);
 /// Sets `MOUNT_ATTR_*` flags on a mount and all beneath it, and makes them private.
 void restrict_tree(int directory, const std::string& path, std::uint64_t attributes);
 
+/// Undoes `MOUNT_ATTR_RDONLY` on this one mount.
+void make_writable(const std::string& path);
+
 void bind(const std::string& source, const std::string& target);
 void mount_new(const char* type, const std::string& target, unsigned long flags, const std::string& options);
 

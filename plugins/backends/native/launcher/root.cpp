@@ -4,6 +4,7 @@
 #include "mount.hpp"
 #include "system_view.hpp"
 
+#include <sched.h>
 #include <sys/mount.h>
 #include <sys/sendfile.h>
 #include <sys/syscall.h>
@@ -183,6 +184,12 @@ std::string Root::scratch_path() {
 void Root::seal() {
     // This is a change to the file system, so it holds wherever a part of it is mounted.
     checked(::mount(nullptr, "/", nullptr, MS_REMOUNT | MS_RDONLY | MS_NOSUID | MS_NODEV, nullptr), "seal the root");
+}
+
+void Root::lock() {
+    checked(::unshare(CLONE_NEWNS), "copy the mount namespace");
+    // A locked mount cannot become the root. This frees only the top one, whose file system is itself read-only.
+    bind(building_site, building_site);
 }
 
 void Root::visit() {

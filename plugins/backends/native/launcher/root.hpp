@@ -24,6 +24,8 @@ class Root {
     /// Makes it read-only.
     static void seal();
 
+    /// For a PID 1 in a user namespace of its own: takes a copy of the mounts that no capability there can loosen.
+    static void lock();
     /// For PID 1, which is not chrooted: makes the new root its working directory.
     static void visit();
     /// Makes the working directory the root of the mount namespace, and lets go of the host's.
