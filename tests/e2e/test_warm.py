@@ -310,3 +310,42 @@ def test_init_proposes_only_what_is_installed(lab):
     (lab.project / "scenario.toml").unlink()
     written = Path(lab.project, lab.run("init", "--", "python", "agent.py").json["scenario"])
     assert tomllib.loads(written.read_text())["agent"]["preload"] == ["sdk"]
+
+
+# Takes the place of the forks' library, to play a template that does not keep to its part.
+OWN_FORKS = """
+import ctypes, os, signal, socket, sys, types
+libc = ctypes.CDLL(None, use_errno=True)
+def serve():
+    server = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+    server.bind("\\0crashlab-template".ljust(108, "\\0"))
+    server.listen()
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    os.write(1, b"\\0ready")
+    link = server.accept()[0]
+    link.recv(1024)
+    supervisor = socket.recv_fds(link, 1024, 3)[1][0]
+    assert libc.setns(supervisor, 0x7E020000) == 0
+    %s
+    link.recv(1024)
+    libc.pause()
+ctypes.PyDLL = lambda path: types.SimpleNamespace(crashlab_serve_forks=serve)
+"""
+REMOUNT = """libc.mount(None, sys.prefix.encode(), None, 0x1026, None)
+    link.send(b"remount: " + os.strerror(ctypes.get_errno()).encode())"""
+UNCONFINED = 'libc.fork() or link.send(b"ready %d" % os.getpid())'
+
+
+@pytest.mark.parametrize(
+    ("act", "cause"),
+    [(REMOUNT, "remount: Operation not permitted"), (UNCONFINED, "differs from a cold start in its CapPrm")],
+    ids=["mounts are locked", "the fork is checked"],
+)
+def test_a_template_is_not_taken_at_its_word(each_lab, act, cause):
+    project(each_lab, "import sdk", OWN_FORKS % act)
+    assert_cold(each_lab, cause)
+
+
+def test_trials_go_on_cold_if_the_template_dies(each_lab):
+    project(each_lab, "import sdk", OWN_FORKS % "os._exit(1)")
+    assert assert_cold(each_lab, "").facts["judgement"]["verdict"] == "passed"
