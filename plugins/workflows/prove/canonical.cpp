@@ -34,7 +34,7 @@ std::string_view without_mark(std::string_view text) {
 }
 
 /// Leaves in `text` only what came before an error.
-json::value parse_rounded(std::string_view& text, std::size_t max_depth, json::error_code& error) {
+json::value parse_rounded(std::string_view& text, std::size_t max_depth, boost::system::error_code& error) {
     json::parse_options options;
     options.max_depth = max_depth;
     json::parser parser({}, options);
@@ -101,7 +101,7 @@ void write(const json::value& value, std::string& text) {
 } // namespace
 
 std::optional<json::value> parse_if_json(std::string_view text) {
-    json::error_code error;
+    boost::system::error_code error;
     auto value = parse_rounded(text, max_input_depth, error);
     return error ? std::nullopt : std::optional(std::move(value));
 }
@@ -113,7 +113,7 @@ json::object read_document(const fs::path& path, std::size_t max_bytes, std::siz
     } catch (const std::system_error& error) {
         throw invalid("cannot be read: " + error.code().message());
     }
-    json::error_code error;
+    boost::system::error_code error;
     std::string_view parsed = text;
     auto value = parse_rounded(parsed, max_depth, error);
     if (error || !value.is_object()) {

@@ -30,7 +30,7 @@ class Reader {
     }
 
   private:
-    void add_listed(const fs::path& directory, const std::vector<std::string>& arguments, bool tracked) {
+    void add_listed(const fs::path& directory, std::initializer_list<const char*> arguments, bool tracked) {
         const auto [code, names] = ask_git(directory, arguments);
         if (code != 0) {
             throw refusal("`git ls-files` fails in " + directory.string());

@@ -30,7 +30,7 @@ std::optional<char> read_byte() {
 
 /// An arrow key sends an escape too, but more follows it at once.
 Key read_after_escape() {
-    if (const auto opener = read_byte(); opener != '[' && opener != 'O') {
+    if (const char opener = read_byte().value_or(escape); opener != '[' && opener != 'O') {
         return Key::leave;
     }
     auto last = read_byte();

@@ -11,7 +11,7 @@ struct GitAnswer {
     std::string output;
 };
 
-inline GitAnswer ask_git(const fs::path& directory, const std::vector<std::string>& arguments) {
+inline GitAnswer ask_git(const fs::path& directory, std::initializer_list<const char*> arguments) {
     // The repository may be a stranger's, and fsmonitor is the one setting with which these commands would
     // run its code. With that off, who owns the repository no longer matters.
     std::vector<std::string> words{"git", "-c", "core.fsmonitor=false", "-c", "safe.directory=*", "-C", directory};
@@ -62,7 +62,8 @@ inline bool holds_home(const fs::path& directory) {
 /// The ignored files and directories beneath a directory in a work tree, as absolute paths. Empty if the
 /// directory is itself ignored: whoever names such a one wants what is in it.
 inline std::set<fs::path> git_ignored_in(const fs::path& directory) {
-    if (!fs::exists(directory / ".git") && ask_git(directory, {"check-ignore", "--quiet", directory}).code == 0) {
+    if (!fs::exists(directory / ".git") &&
+        ask_git(directory, {"check-ignore", "--quiet", directory.c_str()}).code == 0) {
         return {};
     }
     const auto [code, names] =
