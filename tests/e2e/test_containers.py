@@ -43,8 +43,8 @@ def test_a_search_of_disk_calls_prints_a_command_that_reproduces_its_finding(lab
 
 @only_on("docker")
 def test_init_writes_the_image_down_and_a_native_box_says_that_it_uses_none(lab):
-    told = lab.run("init", *lab.flags(), "--format", "text", "--", "true").stdout
-    assert "crashlab explore scenario.toml --backend docker" in told
+    told = lab.run("init", *lab.flags(), "--format", "text", "--", "sh", "-c", "exit 1").stdout
+    assert "crashlab test scenario.toml --backend docker" in told
     assert f'uses no image; "{lab.image}"' in lab.run("test", "scenario.toml").stderr
 
 
