@@ -112,6 +112,8 @@ json::object HostDesk::load(const json::object& request, void** handle) {
     }
     if (request.contains("document") && !object_at(request, "document").contains("agent")) {
         plan.options["no_agent"] = true;
+        // A lone service has nobody to call, and Node takes 40 ms longer to start when told to trust our authority.
+        plan.serves_tls = plan.serves_tls && plan.fixtures.size() > 1;
     }
     json::object description{{"id", plan.id}, {"title", plan.record.at("title")}, {"notes", to_array(plan.notes)}};
     *handle = std::make_unique<Loaded>(std::move(scenario), backend_named(text_at(request, "backend"))).release();

@@ -11,9 +11,10 @@ namespace {
 constexpr std::size_t max_answer_bytes = std::size_t{16} << 20U;
 
 /// Grows with the wait, so that asking costs a slow starter little CPU and makes it late by a fiftieth at most.
-Loop::Clock::duration pause_after(Loop::Clock::duration waited) {
+/// Trying a port that is not open yet costs the starter nothing, so that is done more often.
+Loop::Clock::duration pause_after(Loop::Clock::duration waited, bool listening) {
     using std::chrono::milliseconds;
-    return std::clamp<Loop::Clock::duration>(waited / 50, milliseconds(2), milliseconds(50));
+    return std::clamp<Loop::Clock::duration>(waited / (listening ? 50 : 500), milliseconds(2), milliseconds(50));
 }
 
 /// An answer on its way. Frames may come for it after the wait is over.
@@ -169,9 +170,10 @@ std::optional<std::string> Prober::await_ready(const std::function<bool()>& give
     bool listening = server_.port == 0;
     const auto began = Loop::Clock::now();
     auto obstacle = find_obstacle(listening, deadline);
-    while (obstacle &&
-           !channel_.loop().run_until(given_up, Loop::Clock::now() + pause_after(Loop::Clock::now() - began)) &&
-           Loop::Clock::now() < deadline) {
+    while (
+        obstacle &&
+        !channel_.loop().run_until(given_up, Loop::Clock::now() + pause_after(Loop::Clock::now() - began, listening)) &&
+        Loop::Clock::now() < deadline) {
         // A try that the deadline cut short says less than the one before it.
         if (auto next = find_obstacle(listening, deadline); !next || Loop::Clock::now() < deadline) {
             obstacle = std::move(next);

@@ -5,6 +5,7 @@ import os
 import pty
 import select
 import termios
+import time
 
 import pytest
 
@@ -41,7 +42,8 @@ class Session:
     def end(self, holding=b""):
         """Gives the exit code. The terminal must be as it was."""
         for _ in range(3000):
-            self.press(holding).read(0.02)
+            self.press(holding).read(0)
+            time.sleep(0.02)
             if self.process.poll() is not None:
                 break
         self.process.kill()
