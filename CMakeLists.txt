@@ -23,6 +23,7 @@ find_package(OpenSSL 3 REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 
+include(cmake/SharedData.cmake)
 include(cmake/StaticProgram.cmake)
 add_subdirectory(sdk)
 add_subdirectory(core)

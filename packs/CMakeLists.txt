@@ -1,7 +1,1 @@
-set(destination ${PROJECT_BINARY_DIR}/share/crashlab/packs)
-file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *)
-list(FILTER files EXCLUDE REGEX "CMakeLists.txt|__pycache__|crashlab-runs")
-file(REMOVE_RECURSE ${destination})
-foreach(file IN LISTS files)
-    configure_file(${file} ${destination}/${file} COPYONLY)
-endforeach()
+crashlab_share_directory(packs)

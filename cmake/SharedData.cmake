@@ -1,0 +1,10 @@
+# Copies the current source directory to share/crashlab/NAME, where the program finds it next to its own bin/.
+function(crashlab_share_directory name)
+    set(destination ${PROJECT_BINARY_DIR}/share/crashlab/${name})
+    file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *)
+    list(FILTER files EXCLUDE REGEX "CMakeLists.txt|__pycache__|crashlab-runs")
+    file(REMOVE_RECURSE ${destination})
+    foreach(file IN LISTS files)
+        configure_file(${file} ${destination}/${file} COPYONLY)
+    endforeach()
+endfunction()
